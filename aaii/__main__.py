@@ -1,0 +1,3 @@
+from aaii.cli import main
+
+main()

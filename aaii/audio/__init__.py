@@ -1,0 +1,1 @@
+"""Reading, resampling, mixing and altering audio."""
