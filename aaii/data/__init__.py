@@ -1,0 +1,1 @@
+"""Manifests, annotations, splits, audits, public data sets and the simulator."""
