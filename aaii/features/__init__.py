@@ -1,0 +1,1 @@
+"""Spectrograms and the features learnt from them."""

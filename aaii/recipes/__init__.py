@@ -1,0 +1,1 @@
+"""Recipes: features, augmentation and a classifier behind one interface, and the model file."""

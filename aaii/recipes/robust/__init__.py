@@ -1,0 +1,1 @@
+"""The default recipe, and the head that it shares with pretrained embeddings."""
