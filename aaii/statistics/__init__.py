@@ -1,0 +1,1 @@
+"""Mixed models and measures of identity information."""
