@@ -1,0 +1,98 @@
+"""``aaii train`` and ``aaii enrol``: make a model, and add to one."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from aaii.data.cells import check_distinct
+from aaii.data.manifest import Manifest, Reading, read_manifest
+from aaii.errors import InputError
+from aaii.journal import Journal
+from aaii.output import PathLike, check_file
+from aaii.parallel import cores
+from aaii.progress import log
+from aaii.recipes.catalogue import Options, make
+from aaii.recipes.examples import Examples
+from aaii.recipes.model import Model, site_owners
+from aaii.recipes.robust.recipe import RobustRecipe
+from aaii.workflows.sources import check_seed, load_checked
+
+
+def train(
+    manifest: PathLike,
+    *,
+    out: PathLike | None = None,
+    recipe: Any = "robust",
+    weights: PathLike | None = None,
+    epochs: int | None = None,
+    skip_bad: bool = False,
+    reading: Reading | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+) -> Model:
+    """Fit a recipe to a manifest's ``train`` rows, or to all if it has no ``split``, and save it if ``out`` is given."""
+    check_seed(seed)
+    journal = Journal(Path(f"{out}.training") if out else None)
+    unfitted = make(
+        recipe, Options(seed, weights=Path(weights) if weights else None, epochs=epochs, checkpoints=journal.folder)
+    )
+    if out is not None:
+        check_file(Path(out), [manifest])
+    with cores(jobs):
+        loaded = load_checked(_training_rows(Path(manifest), reading), skip_bad)
+        log.info("%s: training on %d calls", unfitted.name, len(loaded.clips.training.foreground))
+        model = Model.of(unfitted.fit(loaded.clips), loaded.clips)
+    model = replace(model, notes=loaded.notes + model.cautions(), skipped=loaded.skipped)
+    if out is not None:
+        model.save(out)
+        journal.finish()
+    return model
+
+
+def enrol(
+    model: Model | PathLike,
+    manifest: PathLike,
+    *,
+    out: PathLike | None = None,
+    skip_bad: bool = False,
+    reading: Reading | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+) -> Model:
+    """A ``robust`` model with more animals or clips. The old audio is not needed, and the old model is left as it was."""
+    check_seed(seed)
+    if out is not None:
+        check_file(Path(out), [model, manifest])
+    old = model if isinstance(model, Model) else Model.load(model)
+    if not isinstance(old.recipe, RobustRecipe):
+        raise InputError(
+            f"Only a robust model can enrol, and this one is {old.recipe.name}. Train it again with all the clips."
+        )
+    with cores(jobs):
+        loaded = load_checked(_training_rows(Path(manifest), reading), skip_bad)
+        new, kept = loaded.clips.training, old.examples.clips()
+        if not len(new.foreground):
+            raise InputError(f"{manifest} has no training calls with a certain caller.")
+        check_distinct([*old.animals, *new.foreground.names], f"{manifest} and the model")
+        recipe = old.recipe.enrolled(new, kept, seed)
+        fresh = new[~np.isin(new.names, old.animals)]
+        if len(fresh):
+            kept += Examples.choose(fresh, recipe.band_.rate, len(recipe.classes_)).clips()
+    owners = site_owners(new)
+    owners = {site: sorted({*old.owners.get(site, []), *owners.get(site, [])}) for site in old.owners | owners}
+    grown = Model(recipe, recipe.gate_, Examples.of(kept), owners, old.lowest_rate, old.synthetic or new.synthetic)
+    grown = replace(grown, notes=loaded.notes + grown.cautions(), skipped=loaded.skipped)
+    if out is not None:
+        grown.save(out)
+    return grown
+
+
+def _training_rows(path: Path, reading: Reading | None) -> Manifest:
+    manifest = read_manifest(path, reading)
+    tested = manifest.rows.split == "test"
+    if tested.all() and len(tested):
+        raise InputError(f"{path} has only test rows. Mark some as train, or remove the column 'split'.")
+    notes = [f"{tested.sum()} test row(s) were left out of training."] * bool(tested.any())
+    return replace(manifest.where(~tested), notes=manifest.notes + notes)
