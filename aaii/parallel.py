@@ -33,6 +33,8 @@ def cores(jobs: int | None) -> Iterator[None]:
         jobs = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     if jobs < 1:
         raise InputError(f"--jobs is {jobs}. Give 1 or more, or leave it out to use all cores.")
+    # Freeing one large block teaches glibc to keep freed memory, and not to map each clip's arrays afresh.
+    np.empty(30_000_000, np.uint8)
     token = _jobs.set(jobs)
     try:
         with threadpool_limits(1, user_api="blas"):

@@ -151,8 +151,8 @@ def _show_evaluation(found: Any, out: Path) -> None:
 def _show_study(found: Any, out: Path) -> None:
     if found.synthetic:
         print("SYNTHETIC DATA")
-    if not found.verdicts.empty:
-        o.show([found.verdicts.columns, *found.verdicts.round(3).to_numpy()])
+    if not found.summary.empty:
+        o.show([found.summary.columns, *found.summary.round(3).to_numpy()])
     for fit in found.fits:
         print(f"\n{fit.name}: {fit.title}\n{fit.model}")
         o.show(

@@ -60,6 +60,7 @@ def identify(
     probabilities: Annotated[bool, Option("--probabilities", help="Add a column for each animal.")] = False,
     false_accept: o.FalseAccept = 0.1,
     review: Annotated[bool, Option("--review", help="Also write a page of the doubtful clips, with audio.")] = False,
+    labels: Annotated[bool, Option("--labels", help="Also write Raven tables and Audacity labels.")] = False,
     weights: o.Weights = None,
     column: o.Columns = None,
     dates: o.Dates = None,
@@ -72,7 +73,7 @@ def identify(
     o.begin(quiet)
     found = aaii.identify(
         model, inputs, out=out, by=by, probabilities=probabilities, false_accept=false_accept, review=review,
-        weights=weights, reading=o.reading(column, dates), scheduler=scheduler, jobs=jobs,
+        labels=labels, weights=weights, reading=o.reading(column, dates), scheduler=scheduler, jobs=jobs,
     )  # fmt: skip
     if len(found.table) <= 10:
         o.show(found.table[["path", "best_match", "decision"]].to_numpy())

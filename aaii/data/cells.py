@@ -12,7 +12,7 @@ from aaii.data.table import key
 from aaii.errors import InputError, Problem, some
 
 _BLANK = frozenset({"", "na", "n/a", "nan", "null", "none", "-", "–", "—", "#n/a", "<na>", "nat"})
-_DECIMAL = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,2})?")
+_DECIMAL = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e-\d{1,3}|e\+?\d{1,2})?")
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d\d(?:[.,]\d+)?)")
 _TIME = re.compile(r"(\d{1,2})[:.h](\d\d)(?:[:.](\d\d)(?:[.,]\d+)?)?\s*(?:([ap])\.?m\.?)?\s*(?:z|utc|[+-]\d\d:?\d\d)?")
 _NUMERIC_DATE = re.compile(r"(\d{1,4})([-/. ]) ?(\d{1,2})\2 ?(\d{1,4})\.?(?:(?:t|,? +)(.*))?")

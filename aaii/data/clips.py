@@ -1,5 +1,6 @@
 """What a recipe is given: a lazy collection of sounds, with what is known about each."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -67,6 +68,12 @@ class Clips:
     @property
     def synthetic(self) -> bool:
         return bool((self.table.synthetic != "").any())
+
+    @property
+    def fingerprint(self) -> str:
+        """A checksum of the samples and of all that is known of them, but not of where the files are."""
+        rows = self.table.drop(columns=["file", "source", "sketch"], errors="ignore")
+        return hashlib.sha256(rows.to_csv().encode(errors="replace")).hexdigest()
 
     def assign(self, **columns: Any) -> "Clips":
         """The same sounds with columns added or replaced."""

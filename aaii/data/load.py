@@ -14,7 +14,7 @@ from aaii import limits
 from aaii.audio.read import AudioError, Channels, Recording
 from aaii.audio.sounds import Sound, Span, Spool, Waveform
 from aaii.data.clips import Clips
-from aaii.data.manifest import Manifest, row_problem, sort_problems
+from aaii.data.manifest import Manifest, row_problem, sort_problems, withholding
 from aaii.errors import Problem
 from aaii.parallel import each
 
@@ -25,7 +25,7 @@ _CLIPS_IN_MEMORY = 12
 _SKETCH_POINTS = 256
 _MEASURES = ["rate", "channels", "seconds", "clipped", "zeros", "checksum", "sketch"]
 # Annotation programs round times, so a row may end this far past its file.
-_END_TOLERANCE_S = 0.011
+END_TOLERANCE_S = 0.011
 
 
 class Cut(NamedTuple):
@@ -52,7 +52,7 @@ def load(manifest: Manifest) -> tuple[Clips, list[Problem]]:
             sounds[index], facts[index] = sound, found
     order = sorted(sounds)
     measures = ["start", "end", *_MEASURES]
-    table = manifest.rows.loc[order].reset_index(drop=True)
+    table = withholding(manifest.rows, manifest.rows.file.drop(order)).loc[order].reset_index(drop=True)
     table[measures] = pd.DataFrame([facts[index] for index in order], columns=measures)
     return Clips(table, [sounds[index] for index in order]), sort_problems(problems)
 
@@ -130,7 +130,7 @@ def _cut(recording: Recording, row: Any) -> Cut:
     first = round(row.start * recording.rate)
     audio = recording.read(first, round(min(end, recording.seconds) * recording.rate))
     last = first + audio.shape[1]
-    if not to_end and end > last / recording.rate + _END_TOLERANCE_S:
+    if not to_end and end > last / recording.rate + END_TOLERANCE_S:
         raise AudioError(f"ends at {last / recording.rate:.3f} s, before 'end' ({end:g} s)")
     if row.channel:
         audio = audio[row.channel - 1 : row.channel]
@@ -160,7 +160,7 @@ def _measure(audio: Channels, rate: int) -> tuple:
         rate,
         len(audio),
         audio.shape[1] / rate,
-        np.count_nonzero(np.abs(audio) >= 0.999) / audio.size,
+        (np.count_nonzero(audio >= 0.999) + np.count_nonzero(audio <= -0.999)) / audio.size,
         np.count_nonzero(audio == 0) / audio.size,
         hashlib.sha256(audio.data).hexdigest(),
         sketch / (np.linalg.norm(sketch) or 1),

@@ -35,23 +35,34 @@ class Locator:
         return index
 
     def __call__(self, typed: str) -> str:
-        """The absolute path of the file, or ValueError."""
+        """The absolute path of the file, or ValueError. Two paths in different folders never share a file."""
         if not typed:
             raise ValueError("is blank")
+        if found := self.existing(typed):
+            return found
+        found, folder = self.find(typed), _parts(typed)[-2:-1]
+        if folder and self.searched.get(found, folder) not in (folder, ()):
+            raise ValueError(f"does not exist, and {found} already stands for a file of that name in another folder")
+        self.searched[found] = folder or self.searched.get(found, ())
+        return found
+
+    def existing(self, typed: str) -> str:
+        """The absolute path if the file is where the path says, with either kind of slash; otherwise blank."""
         for spelling in dict.fromkeys([typed, typed.replace("\\", "/")]):
             if os.path.isfile(path := os.path.join(self.folder, spelling)):  # noqa: PTH113, PTH118 - once a row
                 return os.path.abspath(path)  # noqa: PTH100 - a link keeps the name that the user gave it
+        return ""
+
+    def find(self, typed: str) -> str:
+        """Search the folder for the file, whose suffix may be left out."""
         wanted = _parts(typed) or ("",)
-        shared = {path: _shared_folders(_parts(path), wanted) for path in self._by_name.get(wanted[-1], [])}
+        shared = {path: _shared_folders(_parts(path.absolute()), wanted) for path in self._by_name.get(wanted[-1], [])}
         best = [path for path, count in shared.items() if count == max(shared.values())]
         if not best or (not PureWindowsPath(typed).root and shared[best[0]] < len(wanted) - 1):
             raise ValueError(f"does not exist in {self.folder}")
         if len(best) > 1:
             raise ValueError(f"could be any of {some(best)}; give more of the path")
-        found = str(best[0].absolute())
-        if self.searched.setdefault(found, wanted[-2:-1]) not in (wanted[-2:-1], ()) and len(wanted) > 1:
-            raise ValueError(f"does not exist, and {found} already stands for a file of that name in another folder")
-        return found
+        return self.existing(str(best[0].absolute())) or str(best[0].absolute())
 
 
 def _shared_folders(first: tuple[str, ...], second: tuple[str, ...]) -> int:

@@ -84,6 +84,11 @@ def complete_rows(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(**missing).astype({name: object for name, blank in missing.items() if isinstance(blank, str)})
 
 
+def withholding(rows: pd.DataFrame, files: Any) -> pd.DataFrame:
+    """The rows with ``complete`` cleared for ``files``, some of whose calls are held back and must not be heard."""
+    return rows.assign(complete=rows.complete.mask(rows.file.isin(files), ""))
+
+
 def row_problem(row: Any, reason: str) -> Problem:
     """A fault of a manifest row, or of a file that was named directly."""
     return Problem(row.source, f"{row.path} {reason}.", row.row) if row.row else Problem(row.path, f"{reason}.")
@@ -121,6 +126,7 @@ def read_manifest(path: Path, reading: Reading | None = None, *, named: bool = T
                 f"{path} names {rows.individual.nunique():,} animals, and the limit is {limits.ANIMALS:,}."
             )
     problems += _row_faults(rows, named)
+    rows = withholding(rows, rows.file[rows.row.isin([problem.row for problem in problems])])
     typed = table.rename(columns={found["path"]: "path"})
     manifest = Manifest(rows.reset_index(drop=True), typed.reset_index(drop=True), sort_problems(problems), notes)
     return manifest.where(~manifest.rows.row.isin([problem.row for problem in problems]))

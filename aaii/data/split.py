@@ -35,6 +35,10 @@ def time_order(table: pd.DataFrame) -> np.ndarray:
 def blocks(table: pd.DataFrame, level: str) -> np.ndarray:
     """Number the groups of rows that must stay together at ``level``. The same audio always does."""
     keys = [encounters(table), _overlap_runs(table)]
+    # One animal at one moment on several recorders is one encounter, whether or not a column says so.
+    moment = table.individual + table.date + table.time + table.start.round().astype(str)
+    simultaneous = (table.date != "") & (table.time != "") & (table.groupby(moment).recorder.transform("nunique") > 1)
+    keys.append(np.where(simultaneous, pd.factorize(moment)[0], -1 - np.arange(len(table))))
     if "checksum" in table:
         keys.append(pd.factorize(table.checksum)[0])
     for name in LEVELS[LEVELS.index(level) : -1]:

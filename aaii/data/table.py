@@ -116,16 +116,18 @@ def write_table(table: pd.DataFrame, path: Path, separator: str = ",") -> None:
     safe = table.copy(deep=False)
     for name in safe.columns:
         if not pd.api.types.is_numeric_dtype(safe[name]):
-            safe[name] = safe[name].map(_protect)
-    safe.columns = pd.Index([_protect(name) for name in safe.columns])
+            safe[name] = safe[name].map(protect)
+    safe.columns = pd.Index([protect(name) for name in safe.columns])
     safe.to_csv(path, sep=separator, index=False, lineterminator="\n", encoding="utf-8", errors="backslashreplace")
 
 
-def _protect(cell: object) -> object:
+def protect(cell: object) -> object:
+    """A cell as it is safe to write."""
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
 
 
-def _clean(cell: str) -> str:
+def unprotect(cell: str) -> str:
+    """A cell as it was before :func:`protect`, without spaces round it."""
     cell = cell.strip()
     return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell
 
@@ -153,7 +155,7 @@ def _header_position(rows: Sequence[Row], known: Collection[str]) -> tuple[tuple
 
 def _split(text: str, separator: str, strict: bool) -> list[Row]:
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True, strict=strict)
-    rows = ((reader.line_num, [_clean(cell) for cell in cells]) for cells in reader)
+    rows = ((reader.line_num, [unprotect(cell) for cell in cells]) for cells in reader)
     return [row for row in rows if any(row[1])]
 
 
@@ -203,4 +205,4 @@ def _cell_text(cell: object) -> str:
         return value.date().isoformat() if value.time() == time() else value.isoformat(" ")
     if isinstance(value, int) and set(shown) == {"0"}:  # a ring number shown as 007
         return str(value).zfill(len(shown))
-    return "" if value is None else _clean(str(value))
+    return "" if value is None else unprotect(str(value))

@@ -65,8 +65,13 @@ class Voice:
             length = round(species.syllable_s * np.exp(now.lengths[kind]) * species.rate)
             phase = np.linspace(0, 1, length)
             pitch = species.pitch_hz * np.exp(np.interp(phase, np.linspace(0, 1, _KNOTS), now.contours[kind]))
+            pitch = np.minimum(pitch, 0.48 * species.rate)
             angle = (2 * np.pi * np.cumsum(pitch) / species.rate).astype(np.float32)
-            orders = [order for order in range(1, species.harmonics + 1) if order * pitch.max() < 0.48 * species.rate]
+            orders = [
+                order
+                for order in range(1, species.harmonics + 1)
+                if order == 1 or order * pitch.max() < 0.48 * species.rate
+            ]
             gains = np.interp(orders, np.linspace(1, max(2, species.harmonics), _FORMANT_POINTS), now.formants)
             tone = sum(
                 10 ** (gain / 20) / order * np.sin(order * angle) for order, gain in zip(orders, gains, strict=True)

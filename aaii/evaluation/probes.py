@@ -8,9 +8,12 @@ import pandas as pd
 
 from aaii.audio.channel import EFFECTS
 from aaii.data.clips import Clips, encounters
+from aaii.data.manifest import withholding
 from aaii.errors import InputError, some
+from aaii.evaluation.frames import FrameResults, score_frames
 from aaii.evaluation.metrics import Answers
 from aaii.progress import log
+from aaii.recipes.frames import FrameRecipe
 from aaii.recipes.gate import Gate
 from aaii.recipes.interface import Prediction, Recipe
 from aaii.recipes.mixing import adversarial_donors, own_donors
@@ -31,6 +34,7 @@ class Design:
     retrainings: dict[str, tuple[Clips, Clips]] = field(default_factory=dict)
     not_run: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    test_rows: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,7 @@ class Outcome:
     trials: dict[str, Trial]
     calibrated: bool = False
     gate: Gate | None = None
+    frames: FrameResults | None = None
     ours: bool = True
 
 
@@ -68,6 +73,10 @@ def plan(clips: Clips, probes: Collection[str] = PROBES, seed: int = 0, with_sox
     if unknown := sorted(set(probes) - set(PROBES)):
         raise InputError(f"No probe is called {some(unknown)}. Choose from {', '.join(PROBES)}.")
     training, test = clips[clips.table.split != "test"], clips[clips.table.split == "test"]
+    training, test = (
+        Clips(withholding(own.table, other.table.file), own.sounds)
+        for own, other in ((training, test), (test, training))
+    )
     known = np.unique(training.training.foreground.names)
     if len(known) < 2:
         raise InputError(f"Telling animals apart needs training calls of at least two, and there are {len(known)}.")
@@ -80,7 +89,10 @@ def plan(clips: Clips, probes: Collection[str] = PROBES, seed: int = 0, with_sox
         )
     calls = calls.assign(origin=np.arange(len(calls)))
     design = Design(
-        training, {"foreground": calls}, not_run={probe: "not asked for" for probe in PROBES if probe not in probes}
+        training,
+        {"foreground": calls},
+        test_rows=test.table,
+        not_run={probe: "not asked for" for probe in PROBES if probe not in probes},
     )
     if untested := sorted(set(known) - set(tested)):
         design.notes.append(f"{some(untested)}: no test calls, so trained on but left out of the scores.")
@@ -111,7 +123,7 @@ def plan(clips: Clips, probes: Collection[str] = PROBES, seed: int = 0, with_sox
         "site_signature", len(np.unique(sites.names)) > 1, "fewer than two animals have backgrounds on both sides"
     ):
         design.retrainings["site_signature"] = (
-            sites.assign(kind="foreground"),
+            sites.assign(kind="foreground", complete=""),
             backgrounds[np.isin(backgrounds.names, sites.names)],
         )
     if wanted("shuffled_split"):
@@ -141,11 +153,14 @@ def run(make: Callable[[], Recipe], design: Design) -> Outcome:
         name: Trial(clips.table, recipe.classes_, recipe.predict(clips.sounds)) for name, clips in design.tests.items()
     }
     gate = recipe.gate(design.training) if "strangers" in trials else None
+    frames = (
+        score_frames(recipe, design.test_rows) if isinstance(recipe, FrameRecipe) and len(design.test_rows) else None
+    )
     for name, (training, test) in design.retrainings.items():
         log.info("%s: training for the %s probe", recipe.name, name.replace("_", " "))
         other = make().fit(training)
         trials[name] = Trial(test.table, other.classes_, other.predict(test.sounds))
-    return Outcome(recipe.name, recipe.describe(), trials, recipe.calibrated, gate)
+    return Outcome(recipe.name, recipe.describe(), trials, recipe.calibrated, gate, frames)
 
 
 def _shuffled(clips: Clips, rng: np.random.Generator) -> tuple[Clips, Clips]:
@@ -153,5 +168,5 @@ def _shuffled(clips: Clips, rng: np.random.Generator) -> tuple[Clips, Clips]:
     split = clips.table.split.to_numpy(str).copy()
     for _, rows in sorted(clips.table.groupby(["individual", "kind", "caller"]).indices.items()):
         split[rows] = rng.permutation(split[rows])
-    clips = clips.assign(split=split)
+    clips = clips.assign(split=split, complete="")
     return clips[split != "test"], clips[split == "test"].foreground

@@ -41,6 +41,8 @@ def estimates(outcome: Outcome, design: Design, seed: int, false_accept: float) 
             found[test, "clips"] = Estimate(float(which.sum()))
     if "strangers" in outcome.trials:
         found |= open_set_estimates(outcome, false_accept)
+    if outcome.frames:
+        found |= {key: Estimate(value) for key, value in outcome.frames.figures.items()}
     found |= {(test, "clips"): Estimate(float(len(trial.table))) for test, trial in outcome.trials.items()}
     order = list(dict.fromkeys([*outcome.trials, *(test for test, _ in found)]))
     return dict(sorted(found.items(), key=lambda item: order.index(item[0][0])))

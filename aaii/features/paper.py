@@ -1,12 +1,13 @@
 """The features of Stowell and others (2019, section 2.4): mel spectra or learnt projections, summarised over time.
 
 Two identities make them fast. The Fourier transform is linear, so a mix is the sum of two spectra that are computed
-once for a whole block of mixes. The projection is linear, so its mean and standard deviation follow from the mean and
-covariance of the patches.
+once for a whole block of mixes. The projection is linear, so its mean and standard deviation follow from the lagged
+products of the bands, without projecting any frame but the first and last few.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -51,7 +52,15 @@ class _Spectra:
         else:
             spectrum, count = self._spectrum(sound)
             magnitude = np.abs(spectrum[:count])
-        return reduce_noise(magnitude @ mel_bank(RATE, FRAME, BANDS, LOWEST_HZ, RATE / 2))
+        return reduce_noise(np.hstack([magnitude[:, bins] @ filters for bins, filters in _bank_in_blocks()]))
+
+
+@cache
+def _bank_in_blocks() -> list[tuple[slice, np.ndarray]]:
+    """The mel filters in three groups, each with only the bins that it covers: the rest of the bank is zeros."""
+    groups = np.split(mel_bank(RATE, FRAME, BANDS, LOWEST_HZ, RATE / 2), [24, 32], axis=1)
+    spans = [slice(*np.flatnonzero(group.any(axis=1))[[0, -1]] + [0, 1]) for group in groups]
+    return [(bins, group[bins].copy()) for bins, group in zip(spans, groups, strict=True)]
 
 
 def reduce_noise(mel: np.ndarray) -> np.ndarray:
@@ -69,11 +78,10 @@ def mel_spectrogram(sound: Sound) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Projection:
-    """Learnt features: ``(patch - mean) @ whitener @ centres``."""
+    """Learnt features: ``patch @ weights - offset``."""
 
-    mean: np.ndarray
-    whitener: np.ndarray
-    centres: np.ndarray
+    weights: np.ndarray
+    offset: np.ndarray
 
     @classmethod
     def learn(cls, sounds: Sequence[Sound], seed: int) -> "Projection":
@@ -86,26 +94,50 @@ class Projection:
             return rows[np.random.default_rng([seed, at]).permutation(len(rows))[: _LEARNING_PATCHES // len(chosen)]]
 
         learnt = SphericalKMeans(CENTROIDS, random_state=seed).fit(np.concatenate(list(each(sample, list(chosen)))))
-        return cls(learnt.mean_, learnt.whitener_, np.ascontiguousarray(learnt.cluster_centers_.T))
+        weights = learnt.whitener_ @ learnt.cluster_centers_.T
+        return cls(weights, learnt.mean_ @ weights)
+
+    @cached_property
+    def _quadratic(self) -> np.ndarray:
+        """Takes the products of each band with each band 0 to 3 frames later to each feature's sum of squares."""
+        taps = self.weights.reshape(PATCH_FRAMES, BANDS, -1)
+        lags = [
+            (2 if lag else 1) * np.einsum("fik,fjk->ijk", taps[: PATCH_FRAMES - lag], taps[lag:])
+            for lag in range(PATCH_FRAMES)
+        ]
+        return np.stack(lags, axis=1).reshape(-1, taps.shape[2])
+
+    def summarise(self, mels: Iterable[np.ndarray]) -> np.ndarray:
+        """The mean and standard deviation of each feature over all the patches of each spectrogram.
+
+        The sums run over the spectrogram padded with zeros, where every frame pairs with every lag alike, and the
+        patches that overhang either end are then taken off again.
+        """
+        edge, parts = PATCH_FRAMES - 1, []
+        for mel in mels:
+            centre, length = mel.mean(axis=0), max(len(mel), PATCH_FRAMES)
+            padded = np.zeros((length + 2 * edge, BANDS), np.float32)
+            padded[edge : edge + length] = -centre  # centred, so that the variance is not a difference of large sums
+            padded[edge : edge + len(mel)] += mel
+            runs, inside = patches(padded, PATCH_FRAMES), padded[edge:-edge]
+            overhang = np.concatenate([runs[:edge], runs[-edge:]])
+            parts.append(((inside.T @ runs[edge:]).ravel(), overhang, centre, inside.sum(axis=0), length - edge))
+        products, overhangs, centres, sums, counts = map(np.stack, zip(*parts, strict=True))
+        ends = (overhangs.reshape(-1, len(self.weights)) @ self.weights).reshape(len(parts), 2 * edge, -1)
+        steady = self.weights.reshape(PATCH_FRAMES, BANDS, -1).sum(axis=0)
+        mean = (sums @ steady - ends.sum(axis=1)) / counts[:, None]
+        variance = (products @ self._quadratic - (ends * ends).sum(axis=1)) / counts[:, None] - mean**2
+        deviation = np.sqrt(np.maximum(variance, 0)) * (counts[:, None] > 1)
+        return np.hstack([mean + centres @ steady - self.offset, deviation], dtype=np.float32)
 
 
 def summaries(sounds: Sequence[Sound], projection: Projection | None) -> np.ndarray:
     """For each sound the mean and deviation over time of its learnt features, or of its bands without a projection."""
-    weights = None if projection is None else projection.whitener @ projection.centres
 
     def summarise(block: Sequence[Sound]) -> np.ndarray:
-        spectra, rows = _Spectra(), []
-        for sound in block:
-            mel = spectra.mel(sound)
-            if projection is None:
-                rows.append(np.concatenate([mel.mean(axis=0), mel.std(axis=0)]))
-                continue
-            runs = patches(mel, PATCH_FRAMES)
-            mean = runs.mean(axis=0)
-            runs -= mean
-            covariance = projection.whitener.T @ (runs.T @ runs) @ projection.whitener
-            variance = np.einsum("ij,ij->j", covariance @ projection.centres, projection.centres) / len(runs)
-            rows.append(np.concatenate([(mean - projection.mean) @ weights, np.sqrt(np.maximum(variance, 0))]))
-        return np.stack(rows)
+        mels = map(_Spectra().mel, block)
+        if projection is None:
+            return np.stack([np.concatenate([mel.mean(axis=0), mel.std(axis=0)]) for mel in mels])
+        return projection.summarise(mels)
 
     return stack(summarise, sounds, min(_BLOCK, len(sounds) // 8 + 1), "Features")

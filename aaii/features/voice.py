@@ -64,14 +64,19 @@ def power(samples: Samples, band: Band, bands: int) -> np.ndarray:
     )
 
 
-def compressed(samples: Samples, band: Band, view: View) -> np.ndarray:
-    """The spectrogram that a view takes its patches from. It does not depend on the recording's gain."""
-    levels = power(samples, band, view.bands)
+def compress(levels: np.ndarray, view: View) -> None:
+    """Turn power into what a view takes its patches from, in place. The result does not depend on the gain."""
     mean = levels.mean() + np.float32(1e-30)
     levels /= 2 * noise_floor(levels, 0.2) + 1e-6 * mean if view.compression == "floor" else 2e-3 * mean
     np.log1p(levels, out=levels)
     if view.compression == "shape":
         levels -= levels.mean(axis=0)
+
+
+def compressed(samples: Samples, band: Band, view: View) -> np.ndarray:
+    """A clip's compressed spectrogram, padded if it is too short for a few patches."""
+    levels = power(samples, band, view.bands)
+    compress(levels, view)
     short = view.frames + (_FEWEST_PATCHES - 1) * view.stride - len(levels)
     return np.pad(levels, ((short // 2, short - short // 2), (0, 0))) if short > 0 else levels
 

@@ -8,9 +8,9 @@ from aaii.parallel import each, stack
 
 TREES = 200
 # The tree builder sorts a feature at every node, which is far quicker when it has few distinct values.
-BINS = 32
+BINS = 16
 # Beyond this a bootstrap sample mostly adds further mixes of the calls that the tree already has.
-ROWS_PER_TREE = 20_000
+ROWS_PER_TREE = 40_000
 _ROWS_FOR_QUANTILES = 5_000
 
 

@@ -19,6 +19,11 @@ def check_rate(false_accept: float) -> None:
         raise InputError(f"--false-accept is {false_accept}. Give a share between 0 and 1, such as 0.1.")
 
 
+def decision_at(p: np.ndarray, false_accept: float) -> np.ndarray:
+    """``known`` within the promised rate, ``unsure`` within three times that or where p is not known, else ``unknown``."""
+    return np.where(p <= false_accept, "known", np.where(p > min(3 * false_accept, 0.999), "unknown", "unsure"))
+
+
 @dataclass(frozen=True)
 class Gate:
     """The scores that training clips got when their whole animal, or only their date or encounter, was held out.
@@ -53,12 +58,7 @@ class Gate:
         return 1 - self._share_above(self.residents, scores)
 
     def decide(self, scores: np.ndarray, detection: np.ndarray | None, false_accept: float) -> np.ndarray:
-        """``known`` within the promised rate, ``unsure`` within three times that, and otherwise ``unknown``.
-
-        Without held-out strangers nothing can be promised, so every call is ``unsure``.
-        """
-        p = self.stranger_p(scores, detection)
-        return np.where(p <= false_accept, "known", np.where(p > min(3 * false_accept, 0.999), "unknown", "unsure"))
+        return decision_at(self.stranger_p(scores, detection), false_accept)
 
     def _share_above(self, reference: np.ndarray, scores: np.ndarray) -> np.ndarray:
         if not len(reference):

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from aaii.audio.read import Channels
 from aaii.audio.sounds import Sound
 from aaii.data.clips import Clips
 from aaii.errors import InputError
@@ -53,6 +54,20 @@ class Prediction:
         return cls(*[None if parts[0] is None else np.concatenate(parts) for parts in columns])  # type: ignore[arg-type]
 
 
+@dataclass(frozen=True)
+class Call:
+    """A call found in a stretch of recording. Times are from the stretch's start, and ``channel`` counts from 1.
+
+    ``prediction`` has one row. ``decision`` is set only by a recipe that has its own rule in place of a gate.
+    """
+
+    start: float
+    end: float
+    channel: int
+    prediction: Prediction
+    decision: str = ""
+
+
 class Recipe(ABC):
     """Features, augmentation and a classifier. Constructors only store; :meth:`fit` sets ``classes_``."""
 
@@ -94,6 +109,16 @@ class Recipe(ABC):
             strangers.append(scores[foreign[held]])
             residents.append(scores[~foreign[held]])
         return Gate.of(np.concatenate(strangers), np.concatenate(residents), len(classes))
+
+    def scan_margin(self) -> float:
+        """The seconds that :meth:`find` needs on either side of a stretch. Raises if the recipe cannot find calls."""
+        raise InputError(
+            f"A {self.name} model cannot find calls in long recordings. Train a robust or a Rookognise model."
+        )
+
+    def find(self, audio: Channels, rate: int, threshold: float | None) -> list[Call]:
+        """The calls in a stretch of recording, each once however many channels it is on."""
+        raise NotImplementedError
 
     def state(self) -> tuple[dict[str, Any], Arrays]:
         """What the model file keeps: settings that JSON can hold, and arrays."""

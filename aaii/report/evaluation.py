@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 from aaii import __version__
 from aaii.data.audit import Finding
@@ -15,6 +16,7 @@ from aaii.evaluation import verdict
 from aaii.evaluation.probes import Design, Outcome
 from aaii.features.band import measure_band
 from aaii.report import figures
+from aaii.report.frames import frame_section
 from aaii.report.page import Specimen, clip_caption, gallery, write_page
 from aaii.statistics.models import Fit, fits_table
 
@@ -112,35 +114,40 @@ def write_evaluation(
         f"{trained.table.individual.nunique()} animals, {len(trained):,} training calls and {len(tested):,} test calls"
         + (f" in {tested.table.encounter.nunique():,} encounters." if (tested.table.encounter != "").all() else ".")
     )
+    with gallery(folder / "figures", found.synthetic) as keep:
+        pictures = {
+            name: keep(name, figure)
+            for name, figure in _figures(found, outcomes, run["settings"]["false_accept"]).items()
+        }
+        sections = [frame_section(outcome.recipe, outcome.frames, keep) for outcome in outcomes if outcome.frames]
     write_page(
         "evaluation.html", folder / "report.html", e=found, synthetic=found.synthetic, counts=counts, tones=_TONES,
-        tests=_TESTS, open_rows=_OPEN_ROWS, figures=_figures(folder, found, outcomes, run["settings"]["false_accept"]),
+        tests=_TESTS, open_rows=_OPEN_ROWS, figures=pictures, sections=sections,
         specimens=_specimens(design), methods=_methods(found, outcomes, counts, run["seed"]),
     )  # fmt: skip
 
 
-def _figures(folder: Path, found: Evaluation, outcomes: list[Outcome], promised: float) -> dict[str, str]:
-    with gallery(folder / "figures", found.synthetic) as keep:
-        counts = {}
-        for outcome in outcomes:
-            trial = outcome.trials["foreground"]
-            counts[outcome.recipe] = pd.crosstab(trial.table.individual, trial.best_match).reindex(
-                columns=trial.classes, fill_value=0
-            )
-        drawn = {
-            "probes": figures.probes(found.results),
-            "roc": figures.roc(outcomes),
-            "confusion": figures.confusion(counts),
-        }
-        for by, rows in found.by_group[found.by_group.metric == "accuracy"].groupby("by"):
-            drawn[f"by_{by}"] = figures.by_group(rows, "group", _GROUPS[str(by)])
-        if not found.learning_curve.empty:
-            drawn["learning_curve"] = figures.by_group(
-                found.learning_curve, "encounters", "Training encounters an animal, at most", "Balanced accuracy", True
-            )
-        if "strangers" in outcomes[0].trials:
-            drawn["open_set"] = figures.open_set(outcomes, found.estimates, promised)
-        return {name: keep(name, figure) for name, figure in drawn.items()}
+def _figures(found: Evaluation, outcomes: list[Outcome], promised: float) -> dict[str, Figure]:
+    counts = {}
+    for outcome in outcomes:
+        trial = outcome.trials["foreground"]
+        counts[outcome.recipe] = pd.crosstab(trial.table.individual, trial.best_match).reindex(
+            columns=trial.classes, fill_value=0
+        )
+    drawn = {
+        "probes": figures.probes(found.results),
+        "roc": figures.roc(outcomes),
+        "confusion": figures.confusion(counts),
+    }
+    for by, rows in found.by_group[found.by_group.metric == "accuracy"].groupby("by"):
+        drawn[f"by_{by}"] = figures.by_group(rows, "group", _GROUPS[str(by)])
+    if not found.learning_curve.empty:
+        drawn["learning_curve"] = figures.by_group(
+            found.learning_curve, "encounters", "Training encounters an animal, at most", "Balanced accuracy", True
+        )
+    if "strangers" in outcomes[0].trials:
+        drawn["open_set"] = figures.open_set(outcomes, found.estimates, promised)
+    return drawn
 
 
 def _specimens(design: Design) -> list[Specimen]:

@@ -1,5 +1,6 @@
 """What a study found, and the files that it is written as."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -7,8 +8,10 @@ import pandas as pd
 
 from aaii.data.table import write_table
 from aaii.errors import Problem
+from aaii.evaluation.frames import FrameResults
 from aaii.recipes.paper import CONFIGURATIONS
 from aaii.report import figures
+from aaii.report.frames import frame_section
 from aaii.report.page import gallery, write_page
 from aaii.statistics.models import Fit, fits_table
 
@@ -23,12 +26,12 @@ class Study:
     fits: list[Fit] = field(repr=False)
     synthetic: bool
     notes: list[str]
-    verdicts: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
+    summary: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
     comparisons: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
     skipped: list[Problem] = field(default_factory=list)
 
 
-def write_study(folder: Path, study: Study, title: str) -> None:
+def write_study(folder: Path, study: Study, title: str, frames: Mapping[str, FrameResults]) -> None:
     tables = {"results": study.results, "comparisons": study.comparisons} | (
         {"statistics": fits_table(study.fits)} if study.fits else {}
     )
@@ -40,7 +43,7 @@ def write_study(folder: Path, study: Study, title: str) -> None:
             )
     drawn = {}
     with gallery(folder / "figures", study.synthetic) as keep:
-        if not study.results.empty:
+        if "auc" in set(study.results.get("metric", [])):
             results, ends = study.results, [CONFIGURATIONS["paper-basic"], CONFIGURATIONS["paper-improved"]]
             if results.recipe.nunique() > 2:
                 drawn["figure-4"] = figures.by_scenario(results, ["foreground"], "auc")
@@ -53,6 +56,13 @@ def write_study(folder: Path, study: Study, title: str) -> None:
                 if set(tests) <= set(pair.test[pair.metric == metric]):
                     drawn[name] = figures.by_scenario(pair, tests, metric)
         pictures = {name: keep(name, figure) for name, figure in drawn.items()}
+        sections = [frame_section(name, results, keep) for name, results in frames.items()]
     write_page(
-        "study.html", folder / "report.html", study=study, synthetic=study.synthetic, title=title, figures=pictures
+        "study.html",
+        folder / "report.html",
+        study=study,
+        synthetic=study.synthetic,
+        title=title,
+        figures=pictures,
+        sections=sections,
     )

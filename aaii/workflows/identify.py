@@ -10,6 +10,7 @@ import pandas as pd
 
 from aaii.audio.sounds import Sound
 from aaii.data.clips import encounters
+from aaii.data.labels import write_labels
 from aaii.data.load import stream
 from aaii.data.manifest import Manifest, Reading, read_inputs
 from aaii.data.table import write_table
@@ -74,6 +75,7 @@ def identify(
     probabilities: bool = False,
     false_accept: float = FALSE_ACCEPT,
     review: bool = False,
+    labels: bool = False,
     weights: PathLike | None = None,
     reading: Reading | None = None,
     scheduler: str | None = None,
@@ -89,12 +91,14 @@ def identify(
         The share of strangers' clips that may be decided ``known``.
     review
         Also write, beside ``out``, a page that sets doubtful clips beside the nearest reference calls.
+    labels
+        Also write, beside ``out``, a folder of Raven tables and Audacity labels.
     """
     check_rate(false_accept)
     if by not in ("clip", "encounter"):
         raise InputError(f"--by is '{by}'. Choose clip or encounter.")
-    if review and out is None:
-        raise InputError("The review page is written beside the results, so give `out`.")
+    if (review or labels) and out is None:
+        raise InputError("The review page and the labels are written beside the results, so give `out`.")
     trained, handle = open_model(model, weights, scheduler)
     manifest = read_inputs(paths(inputs), reading)
     manifest = manifest.where(manifest.rows.kind == "foreground")
@@ -111,7 +115,7 @@ def identify(
         order, blocks, skipped = stream(manifest, partial(_predict, handle), "Identifying", scheduler)
         if not order:
             raise InputError("\n".join([*map(str, skipped), "There is no foreground clip that could be read."]))
-        rates = np.concatenate([rates for _, rates in blocks])
+        rates, seconds = np.concatenate([facts for _, facts in blocks])[np.argsort(order)].T
         prediction = Prediction.joined([answers for answers, _ in blocks])[np.argsort(order)]
         manifest = manifest.where(manifest.rows.index.isin(order))
         pooled = _pool(prediction, encounters(manifest.rows)) if by == "encounter" else prediction
@@ -130,6 +134,20 @@ def identify(
                 write_table(table, partial_file)
                 if not found.sites.empty:
                     write_table(found.sites, partial_file.with_name(beside["sites"].name))
+                if labels:
+                    spans = (
+                        manifest.rows[["file", "channel"]]
+                        .reset_index(drop=True)
+                        .assign(start=manifest.rows.start.fillna(0).to_numpy())
+                    )
+                    spans = spans.assign(end=(spans.start + seconds).round(6)).join(
+                        table[["best_match", "score", "decision"]]
+                    )
+                    write_labels(
+                        partial_file.with_name(f"{target.stem}-labels"),
+                        spans,
+                        dict(zip(spans.file, rates / 2, strict=True)),
+                    )
                 if review:
                     from aaii.report.review import write_review
 
@@ -184,7 +202,9 @@ def answer_columns(
 
 def _predict(model: Model | ModelFile, sounds: list[Sound]) -> tuple[Prediction, np.ndarray]:
     recipe = (model if isinstance(model, Model) else model()).recipe
-    return replace(recipe.predict(sounds), embeddings=None), np.array([sound.rate for sound in sounds])
+    return replace(recipe.predict(sounds), embeddings=None), np.array(
+        [(sound.rate, sound.channels(sound.rate).shape[1] / sound.rate) for sound in sounds]
+    )
 
 
 def _pool(prediction: Prediction, group: np.ndarray) -> Prediction:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from aaii.data.cells import check_distinct
-from aaii.data.manifest import Manifest, Reading, read_manifest
+from aaii.data.manifest import Manifest, Reading, read_manifest, withholding
 from aaii.errors import InputError
 from aaii.journal import Journal
 from aaii.output import PathLike, check_file
@@ -95,4 +95,5 @@ def _training_rows(path: Path, reading: Reading | None) -> Manifest:
     if tested.all() and len(tested):
         raise InputError(f"{path} has only test rows. Mark some as train, or remove the column 'split'.")
     notes = [f"{tested.sum()} test row(s) were left out of training."] * bool(tested.any())
-    return replace(manifest.where(~tested), notes=manifest.notes + notes)
+    rows = withholding(manifest.rows, manifest.rows.file[tested])
+    return replace(manifest, rows=rows, notes=manifest.notes + notes).where(~tested)

@@ -7,13 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from aaii.audio.read import Channels, resample
 from aaii.audio.sounds import Sound
 from aaii.data.clips import Clips
+from aaii.errors import InputError
 from aaii.features.voice import FRAME_S, Codebook, Encoder, View
 from aaii.recipes.folds import NEVER
-from aaii.recipes.interface import Arrays, from_arrays, to_arrays
+from aaii.recipes.interface import Arrays, Call, from_arrays, to_arrays
 from aaii.recipes.robust.augment import copies_per_call
 from aaii.recipes.robust.embedding import BACKGROUND, CALL, COPY, EmbeddingRecipe, Memory
+from aaii.recipes.robust.finding import find_calls
 from aaii.recipes.robust.views import choose_encoder
 
 
@@ -62,6 +65,16 @@ class RobustRecipe(EmbeddingRecipe):
         grown.copies_, grown.mixed_ = self.copies_, self.mixed_ or len(backgrounds) > 0
         grown.fit_memory(memory)
         return grown
+
+    def scan_margin(self) -> float:
+        if self.detector_ is None:
+            raise InputError(
+                "This model has no detector, since it was trained without backgrounds. `aaii prepare` finds them."
+            )
+        return max(1.0, 1.2 * self.band_.clip_s)
+
+    def find(self, audio: Channels, rate: int, threshold: float | None) -> list[Call]:
+        return find_calls(self, self.encoder_, resample(audio, rate, self.band_.rate), threshold)
 
     def describe(self) -> str:
         band = self.band_

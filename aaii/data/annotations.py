@@ -1,0 +1,117 @@
+"""Read annotations: Raven selection tables, Audacity labels, RookID tables and any table of start and end times."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from aaii.data import cells
+from aaii.data.manifest import ALIASES, Reading, parse_rows
+from aaii.data.table import find_columns, key, read_table, read_text, spellings, unprotect
+from aaii.errors import InputError, Problem
+
+_ALIASES = ALIASES | {"label": ["annotation"], "selection": [], "file_offset": ["file offset (s)"], "view": []}
+_AUDACITY_LINE = re.compile(r"\s*(-?[\d.,]+)\t(-?[\d.,]+)(?:\t(.*))?")
+_ROOKID_CALLERS = {"Inc": "unknown", "Pls": "multiple"}
+
+
+@dataclass(frozen=True)
+class Annotations:
+    """One file's annotations.
+
+    ``rows`` has the manifest's columns, with times from the start of each row's own recording, and ``label`` and
+    ``selection``. ``extra`` has the file's other columns as text. ``named`` says that a column names the animals.
+    """
+
+    path: Path
+    rows: pd.DataFrame
+    extra: pd.DataFrame
+    named: bool
+    problems: list[Problem]
+
+
+def read_annotations(path: Path, reading: Reading) -> Annotations | None:
+    """The annotations in a file, or None if it is a table without start and end times."""
+    table = _audacity(path) if path.suffix.lower() == ".txt" else None
+    if table is None:
+        table = read_table(path, [*spellings(_ALIASES, reading.columns), "source", "event"])
+    headers = {key(name): name for name in table.columns}
+    raven, rookid = "begintimes" in headers, {"source", "event", "start", "end"} <= headers.keys()
+    defaults = {"individual": headers["source"]} if rookid else {}
+    if "bestmatch" in headers and "individual" not in headers:
+        defaults["individual"] = headers["bestmatch"]
+    if raven and (located := headers.get("beginpath") or headers.get("beginfile")):
+        defaults["path"] = located
+    # One mapping serves the annotations and the field sheet, so a column that is not here may be there.
+    chosen = defaults | {
+        ours: theirs for ours, theirs in reading.columns.items() if not theirs or key(theirs) in headers
+    }
+    if (
+        not {"start", "end"}
+        <= find_columns(table, {name: ALIASES[name] for name in ("start", "end")}, path, chosen).keys()
+    ):
+        return None
+    # A plain "id" beside times usually numbers the rows.
+    numbering = "id" in headers and table[headers["id"]].is_unique and table[headers["id"]].str.isdigit().all()
+    found = find_columns(table.drop(columns=[headers["id"]] if numbering else []), _ALIASES, path, chosen)
+    if "view" in found:  # Raven lists a selection once for each view
+        same = [found[name] for name in ("selection", "channel", "start", "end", "path") if name in found]
+        table = (
+            table.mask(table == "")
+            .groupby([table[name] for name in same], sort=False)
+            .transform("first")
+            .fillna("")[~table.duplicated(same)]
+        )
+    problems: list[Problem] = []
+    rows = parse_rows(table, found, str(path), reading, problems)
+    rows = rows.assign(**{name: table[found[name]] if name in found else "" for name in ("label", "selection")})
+    if "file_offset" in found:
+        column = table[found["file_offset"]]
+        offset = cells.parse_column(column, cells.seconds_parser(column), float("nan"), str(path), problems)
+        rows = rows.assign(start=offset, end=(offset + rows.end - rows.start).round(9))
+    elif raven and rows.path.nunique() > 1:
+        raise InputError(
+            f"{path} covers several files but has no 'File Offset (s)'. Add that measurement in Raven, and save it again."
+        )
+    if rookid:
+        doubt = rows.individual.map(_ROOKID_CALLERS)
+        rows = rows.assign(
+            caller=doubt.fillna(rows.caller), individual=rows.individual.where(doubt.isna(), ""), complete="yes"
+        )
+    elif found.get("individual") == headers.get("bestmatch", "") and "decision" in headers:
+        rows["caller"] = (
+            table[headers["decision"]].map({"unsure": "uncertain", "unknown": "unknown"}).fillna(rows.caller)
+        )
+    faulty = {problem.row for problem in problems}
+    timeless = ~(rows.end > rows.start) | (rows.start < 0)
+    problems += [
+        Problem(str(path), "needs a start, from 0, and a later end.", row)
+        for row in rows.index[timeless]
+        if row not in faulty
+    ]
+    extra = table.drop(columns=[name for name in table.columns if name in found.values() or key(name) == "beginfile"])
+    return Annotations(
+        path, rows.assign(bad=timeless | rows.index.isin(faulty)), extra, "individual" in found, problems
+    )
+
+
+def labels_as_names(annotations: Annotations) -> Annotations:
+    """Where no column names the animals and there is no sheet to look them up in, the labels are the names."""
+    if annotations.named:
+        return annotations
+    names = [cells.name_and_caller(label) for label in annotations.rows.label]
+    rows = annotations.rows.assign(
+        individual=[name for name, _ in names], caller=[caller for _, caller in names], label=""
+    )
+    return replace(annotations, rows=rows, named=True)
+
+
+def _audacity(path: Path) -> pd.DataFrame | None:
+    """Lines of start, end and label with no header. A line that begins with a backslash holds frequencies."""
+    numbered = enumerate(re.split(r"\r\n|\r|\n", read_text(path)), 1)
+    lines = {number: line for number, line in numbered if line.strip() and not line.startswith("\\")}
+    if lines and not _AUDACITY_LINE.fullmatch(next(iter(lines.values()))):
+        return None
+    fields = [[unprotect(cell) for cell in [*line.split("\t", 2), "", ""][:3]] for line in lines.values()]
+    return pd.DataFrame(fields, list(lines), ["start", "end", "label"], dtype=object)
