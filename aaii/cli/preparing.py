@@ -81,7 +81,8 @@ def datasets(
     o.begin(quiet)
     if action == "fetch" and name:
         print(
-            f"The files are in {aaii.fetch(name, scenario=scenario, recordings=recording or (), data_dir=data_dir, seed=seed)}"
+            "The files are in "
+            f"{aaii.fetch(name, scenario=scenario, recordings=recording or (), data_dir=data_dir, seed=seed)}"
         )
         return
     if action not in ("list", "verify"):

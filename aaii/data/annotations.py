@@ -57,12 +57,8 @@ def read_annotations(path: Path, reading: Reading) -> Annotations | None:
     found = find_columns(table.drop(columns=[headers["id"]] if numbering else []), _ALIASES, path, chosen)
     if "view" in found:  # Raven lists a selection once for each view
         same = [found[name] for name in ("selection", "channel", "start", "end", "path") if name in found]
-        table = (
-            table.mask(table == "")
-            .groupby([table[name] for name in same], sort=False)
-            .transform("first")
-            .fillna("")[~table.duplicated(same)]
-        )
+        selection = table.groupby(same, sort=False).ngroup()
+        table = table.mask(table == "").groupby(selection).transform("first").fillna("")[~selection.duplicated()]
     problems: list[Problem] = []
     rows = parse_rows(table, found, str(path), reading, problems)
     rows = rows.assign(**{name: table[found[name]] if name in found else "" for name in ("label", "selection")})
@@ -72,7 +68,8 @@ def read_annotations(path: Path, reading: Reading) -> Annotations | None:
         rows = rows.assign(start=offset, end=(offset + rows.end - rows.start).round(9))
     elif raven and rows.path.nunique() > 1:
         raise InputError(
-            f"{path} covers several files but has no 'File Offset (s)'. Add that measurement in Raven, and save it again."
+            f"{path} covers several files but has no 'File Offset (s)'. Add that measurement in Raven, and "
+            "save it again."
         )
     if rookid:
         doubt = rows.individual.map(_ROOKID_CALLERS)

@@ -176,7 +176,7 @@ def _date(text: str, day_first: bool) -> date:
         if re.fullmatch(r"[2-6]\d{4}", text):
             return _EXCEL_EPOCH + timedelta(int(text))
         # Two defaults give one answer only if the text names the day, the month and the year.
-        found = {parser.parse(text, datetime(2000 + n, n, n), ignoretz=True).date() for n in (1, 3)}
+        found = {parser.parse(text, default=datetime(2000 + n, n, n), ignoretz=True).date() for n in (1, 3)}
         if len(found) == 1 and not re.fullmatch(r"\d{1,7}", text):
             return found.pop()
     except (ValueError, OverflowError):

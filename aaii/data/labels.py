@@ -29,8 +29,10 @@ def write_labels(folder: Path, calls: pd.DataFrame, nyquist: Mapping[str, float]
         labels = names.where(rows.decision == "known", names + "?").where(rows.decision != "unknown", "unknown")
         raven = pd.DataFrame(
             {
-                "Selection": np.arange(1, len(rows) + 1), "View": "Spectrogram 1", "Channel": rows.channel.clip(lower=1),
-                "Begin Time (s)": rows.start, "End Time (s)": rows.end, "Low Freq (Hz)": 0.0, "High Freq (Hz)": nyquist[key],
+                "Selection": np.arange(1, len(rows) + 1), "View": "Spectrogram 1",
+                "Channel": rows.channel.clip(lower=1),
+                "Begin Time (s)": rows.start, "End Time (s)": rows.end, "Low Freq (Hz)": 0.0,
+                "High Freq (Hz)": nyquist[key],
                 "Begin File": file.name, "Begin Path": str(file), "File Offset (s)": rows.start, "Individual": labels,
                 "Score": rows.score,
             }

@@ -4,6 +4,8 @@ import os
 import unicodedata
 from collections import defaultdict
 from functools import cached_property
+from itertools import takewhile
+from operator import eq
 from pathlib import Path, PureWindowsPath
 
 from aaii.audio.read import SUFFIXES, visible_files
@@ -66,7 +68,7 @@ class Locator:
 
 
 def _shared_folders(first: tuple[str, ...], second: tuple[str, ...]) -> int:
-    return len(os.path.commonprefix([first[-2::-1], second[-2::-1]]))
+    return len(list(takewhile(bool, map(eq, first[-2::-1], second[-2::-1]))))
 
 
 def relative(path: str | Path, folder: Path) -> str:

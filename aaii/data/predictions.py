@@ -22,7 +22,8 @@ def read_predictions(path: Path, files: Sequence[str], animals: np.ndarray) -> n
     """Scores of shape (files, animals), NaN for a file that has no row. Files are matched by name.
 
     A table has a column for each animal, as ``p_<name>`` or ``<name>``; or rows of ``best_match`` with perhaps a
-    ``confidence``, where an animal that is not listed scores 0. Several rows for a file, as for its windows, are averaged.
+    ``confidence``, where an animal that is not listed scores 0. Several rows for a file, as for its windows, are
+    averaged.
     """
     table = read_table(path, spellings(_ALIASES))
     headers = {name.casefold(): name for name in table.columns}
@@ -31,7 +32,8 @@ def read_predictions(path: Path, files: Sequence[str], animals: np.ndarray) -> n
     if "path" not in found or not (all(wide) or ("best_match" in found and not any(wide))):
         missing = [f"p_{name}" for name, header in zip(animals, wide, strict=True) if not header]
         raise InputError(
-            f"{path} needs a column 'path', and either 'best_match' or a column for each animal. It lacks {some(missing or ['path'])}."
+            f"{path} needs a column 'path', and either 'best_match' or a column for each animal. It lacks "
+            f"{some(missing or ['path'])}."
         )
     clip = table[found["path"]].map(_stem)
     problems: list[Problem] = []
@@ -51,7 +53,8 @@ def read_predictions(path: Path, files: Sequence[str], animals: np.ndarray) -> n
         weight = numbers(found["confidence"]) if "confidence" in found else pd.Series(1.0, table.index)
         if (weight < 0).any():
             raise InputError(
-                f"{path}: a negative '{found['confidence']}' cannot be compared with the 0 of an unlisted animal. Give a column for each animal."
+                f"{path}: a negative '{found['confidence']}' cannot be compared with the 0 of an unlisted "
+                "animal. Give a column for each animal."
             )
         scores = (
             weight.groupby([clip, named]).sum().unstack(fill_value=0).reindex(columns=range(len(animals)), fill_value=0)

@@ -98,7 +98,8 @@ class Dataset:
         except DownloadError as error:
             listed = "".join(f"\n  {self.files[name].url}  ({megabytes(self.files[name].size)})" for name in names)
             raise DownloadError(
-                f"{str(error).splitlines()[0]}\nDownload these on any machine, and put them in {self.copy or self.cache} "
+                f"{str(error).splitlines()[0]}\nDownload these on any machine, and put them in "
+                f"{self.copy or self.cache} "
                 f"or in a folder that you name with --data-dir:{listed}"
             ) from error
 

@@ -88,7 +88,7 @@ def join_sheet(
     notes = [f"{path.name} was joined by {' and '.join(f'{mine} = {header}' for mine, header in pairs)}."]
     if absent := sorted(set(wanted.drop(match.index)) - {""}):
         notes.append(f"{len(absent)} key(s) are not in the sheet ({some(absent)}), so it says nothing of their calls.")
-    return rows, extra.join(others, rsuffix=" (sheet)"), notes
+    return rows, extra.join(others.rename(columns={name: f"{name} (sheet)" for name in extra.columns})), notes
 
 
 def _plain(text: str) -> str:

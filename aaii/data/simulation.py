@@ -124,7 +124,8 @@ def _animal(simulation: Simulation, number: int) -> Clips:
         stem = f"audio/{name}_{clip + 1:04}_{kind}.wav"
         rows.append(
             {
-                "path": stem, "file": stem, "individual": name, "kind": kind, "split": split, "site": f"territory{site + 1}",
+                "path": stem, "file": stem, "individual": name, "kind": kind, "split": split,
+                "site": f"territory{site + 1}",
                 "date": (date(year, 4, 1) + timedelta(3 * day)).isoformat(), "encounter": f"{name}-{clip + 1}",
                 "call_type": f"type{call_type + 1}" if species.call_types > 1 else "", "synthetic": "yes",
             }

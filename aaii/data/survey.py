@@ -50,7 +50,8 @@ class Survey:
         survey, files = cls(folder), audio_files([folder])
         if not files:
             raise InputError(
-                f"{folder} holds no recordings. Name the folder with the audio, and give annotations that are elsewhere with --annotations."
+                f"{folder} holds no recordings. Name the folder with the audio, and give annotations that "
+                "are elsewhere with --annotations."
             )
         for file, facts in zip(files, each(facts_of, files, "Recordings"), strict=True):
             if isinstance(facts, Problem):

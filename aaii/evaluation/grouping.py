@@ -27,7 +27,9 @@ _RELATIVE = {False: 0.42, True: 0.3}
 
 @dataclass(frozen=True)
 class Grouping:
-    """``labels`` count from 0 by size. ``margin`` is how much nearer each point is to its group than to the next, 0 to 1."""
+    """``labels`` count from 0 by size. ``margin`` is how much nearer each point is to its group than to the next, 0
+    to 1.
+    """
 
     labels: np.ndarray
     margin: np.ndarray

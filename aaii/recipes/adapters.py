@@ -45,7 +45,9 @@ class VoiceClassifier(ClassifierMixin, BaseEstimator):
         backgrounds: Sequence[np.ndarray] = (),
         background_y: Any = (),
     ) -> Self:
-        """``groups`` are dates or encounters for validation to keep apart; ``background_y`` says whose each background is."""
+        """``groups`` are dates or encounters for validation to keep apart; ``background_y`` says whose each
+        background is.
+        """
         if len(X) != len(y) or len(backgrounds) != len(background_y):
             raise InputError("Give one name for each waveform, and one for each background.")
         self.classes_, labels = np.unique(y, return_inverse=True)

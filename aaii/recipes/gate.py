@@ -20,7 +20,9 @@ def check_rate(false_accept: float) -> None:
 
 
 def decision_at(p: np.ndarray, false_accept: float) -> np.ndarray:
-    """``known`` within the promised rate, ``unsure`` within three times that or where p is not known, else ``unknown``."""
+    """``known`` within the promised rate, ``unsure`` within three times that or where p is not known, else
+    ``unknown``.
+    """
     return np.where(p <= false_accept, "known", np.where(p > min(3 * false_accept, 0.999), "unknown", "unsure"))
 
 

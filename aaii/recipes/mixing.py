@@ -16,7 +16,8 @@ def stratified(calls: Clips, backgrounds: Clips, rng: np.random.Generator, most:
     """Mix each call with one background of each other animal, or of ``most`` of them drawn at random.
 
     Calls are taken in rounds that share one background an animal, so a round of K calls makes K × (K - 1) mixes from
-    2K spectra. Successive rounds go through a typical animal's backgrounds. The column ``origin`` gives each mix's call.
+    2K spectra. Successive rounds go through a typical animal's backgrounds. The column ``origin`` gives each mix's
+    call.
     """
     pools = {
         name: rng.permutation(rows) for name, rows in backgrounds.table.groupby("individual").indices.items() if name

@@ -85,7 +85,8 @@ class Model:
         settings, arrays = self.recipe.state()
         header = {
             "format": FORMAT, "format_version": FORMAT_VERSION, "aaii": __version__, "recipe": self.recipe.name,
-            "seed": self.recipe.seed, "animals": self.animals, "calibrated": self.recipe.calibrated, "settings": settings,
+            "seed": self.recipe.seed, "animals": self.animals, "calibrated": self.recipe.calibrated,
+            "settings": settings,
             "description": self.recipe.describe(), "owners": self.owners, "lowest_rate": self.lowest_rate,
             "synthetic": self.synthetic,
         }  # fmt: skip

@@ -42,7 +42,9 @@ PRESETS = {
 
 @dataclass
 class Pretrained(EmbeddingRecipe):
-    """``name`` is a preset, or ``pretrained`` with a ``network`` of your own. With ``-plain`` after it nothing is mixed."""
+    """``name`` is a preset, or ``pretrained`` with a ``network`` of your own. With ``-plain`` after it nothing is
+    mixed.
+    """
 
     name: str = "pretrained"
     seed: int = 0

@@ -26,7 +26,8 @@ from aaii.features.voice import frame_and_hop
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000", "#999999"]
 _STYLE: Any = {
-    "font.size": 8.5, "axes.titlesize": 9, "axes.spines.top": False, "axes.spines.right": False, "legend.frameon": False,
+    "font.size": 8.5, "axes.titlesize": 9, "axes.spines.top": False, "axes.spines.right": False,
+    "legend.frameon": False,
     "pdf.fonttype": 42, "text.parse_math": False, "figure.constrained_layout.use": True,
     "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLOURS),
 }  # fmt: skip

@@ -38,7 +38,9 @@ class PCEN(nn.Module):
 
 
 class BatchRenorm(nn.Module):
-    """Batch renormalisation (Ioffe 2017): batch statistics, corrected towards the running ones within widening limits."""
+    """Batch renormalisation (Ioffe 2017): batch statistics, corrected towards the running ones within widening
+    limits.
+    """
 
     mean: Tensor
     variance: Tensor

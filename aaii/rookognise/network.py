@@ -11,7 +11,7 @@ from aaii.rookognise.settings import Configuration, Size
 
 _DROPOUT = 0.2
 # Few frames hold a call of any one animal, and starting there spares the first epochs (Lin and others 2020).
-_PRIOR_LOGIT = -1.0
+_PRIOR_LOGIT = -2.0
 
 
 class Encoder(nn.Module):
@@ -32,6 +32,10 @@ class Encoder(nn.Module):
             convolution(size.filters, size.encoding, (1, 9), dilation=3),
         )
 
+        first = self.layers[0][0].weight  # type: ignore[index]
+        with torch.no_grad():  # start by hearing every microphone alike; training then tells them apart if that helps
+            first.copy_(first[:, :1] / 2 + first / 8)
+
     def convolve(self, x: Tensor) -> Tensor:
         """Everything after the per-band layers. Pooling by 3 would drop the top band, so it is folded into the last."""
         x = self.layers[1](self.layers[0](x.contiguous(memory_format=torch.channels_last)))
@@ -51,6 +55,9 @@ class FrameHead(nn.Module):
         self.lstm = nn.LSTM(size.head, size.lstm, batch_first=True, bidirectional=True)
         self.output = nn.Linear(2 * size.lstm, outputs)
         nn.init.constant_(self.output.bias, _PRIOR_LOGIT)
+        for name, bias in self.lstm.named_parameters():
+            if name.startswith("bias_hh"):
+                nn.init.constant_(bias[size.lstm : 2 * size.lstm], 2.0)  # the forget gates start open
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.reduce(x)[:, :, 0].transpose(1, 2)

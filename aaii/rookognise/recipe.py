@@ -140,8 +140,10 @@ class Rookognise(FrameRecipe):
             else "as the last, since no recording could be spared for validation"
         )
         return (
-            f"A {self.settings.size} Rookognise network (Martin and others 2022; configuration {self.settings.configuration}) "
-            f"was trained on 10 s mel spectrograms{', mixed with backgrounds of other animals' * self.settings.mixing}. "
+            f"A {self.settings.size} Rookognise network (Martin and others 2022; configuration "
+            f"{self.settings.configuration}) "
+            "was trained on 10 s mel "
+            f"spectrograms{', mixed with backgrounds of other animals' * self.settings.mixing}. "
             f"Epoch {self.best_['epoch']} was chosen {chosen}."
         )
 

@@ -73,7 +73,8 @@ class Settings:
         words |= {"rc": ("configuration", "Rookognise_RC"), "mix": ("mixing", "yes")}
         if unknown := [word for word in name.split("-")[1:] if word not in words]:
             raise InputError(
-                f"'{unknown[0]}' means nothing in the recipe '{name}'. After 'rookognise-' may come: {', '.join(words)}."
+                f"'{unknown[0]}' means nothing in the recipe '{name}'. After 'rookognise-' may come: "
+                f"{', '.join(words)}."
             )
         chosen = dict(words[word] for word in name.split("-")[1:])
         return cls(

@@ -35,7 +35,9 @@ class Track:
 
 
 def tracks_of(clips: Clips, classes: np.ndarray) -> list[Track]:
-    """Whole recordings where they are ``complete``, and every clip besides. Spectrograms are kept in a temporary file."""
+    """Whole recordings where they are ``complete``, and every clip besides. Spectrograms are kept in a temporary
+    file.
+    """
     table, parts = clips.table, []
     whole = (table.complete != "").groupby(table.file).transform("all").to_numpy()
     with tempfile.TemporaryFile() as spool:

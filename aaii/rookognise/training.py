@@ -40,9 +40,12 @@ def _cpu_has_bfloat16() -> bool:
 
 
 def focal_loss(probability: Tensor, label: Tensor, weight: Tensor) -> Tensor:
-    """Cross-entropy against labels of 0.05 and 0.95, scaled down by the square of how nearly right each output is."""
+    """Cross-entropy against labels of 0.05 and 0.95, scaled down by the square of how nearly right each output is.
+
+    It is summed over a head's outputs. Averaged, naming 17 animals would weigh a seventeenth of detecting them.
+    """
     p, y = probability.clamp(1e-6, 1 - 1e-6), SMOOTHING + (1 - 2 * SMOOTHING) * label
-    return (weight * (y * (1 - p) + (1 - y) * p) ** GAMMA * -(y * p.log() + (1 - y) * (1 - p).log())).mean()
+    return (weight * (y * (1 - p) + (1 - y) * p) ** GAMMA * -(y * p.log() + (1 - y) * (1 - p).log())).sum(-1).mean()
 
 
 def learning_rate(epoch: float, highest: float) -> float:
@@ -65,7 +68,9 @@ def train(
     network: Network, sampler: Sampler, validation: list[Example], sexes: Sequence[str], epochs: int, batch: int,
     highest_rate: float, seed: int, checkpoint: Path | None,
 ) -> dict[str, Any]:  # fmt: skip
-    """Train in place, leaving the best epoch's weights. Gives the best ``epoch``, its ``auprc`` and its ``threshold``."""
+    """Train in place, leaving the best epoch's weights. Gives the best ``epoch``, its ``auprc`` and its
+    ``threshold``.
+    """
     where, steps = device(), -(-len(sampler) // batch)
     network.to(where)
     optimiser = Ranger21(

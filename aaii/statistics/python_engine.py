@@ -44,14 +44,16 @@ def fit_in_python(design: ModelDesign) -> dict[str, Any]:
         )
     elif design.data.scenario.nunique() < _FEWEST_ANIMALS:
         flags.append(
-            f"Only {design.data.scenario.nunique()} scenarios: the effects hold for these, not for scenarios in general."
+            f"Only {design.data.scenario.nunique()} scenarios: the effects hold for these, not for "
+            "scenarios in general."
         )
     pearson = (fit.resid_pearson**2).sum() / (fit.scale if design.family == "gamma" else 1)
     with np.errstate(all="ignore"):
         p = 2 * stats.t.sf(np.abs(answer["estimate"] / answer["se"]), freedom)
     return answer | {
         "p": p, "quantile": stats.t.ppf(0.975, freedom), "aic": aic, "flags": list(dict.fromkeys(flags)),
-        "aic_terms": [" + ".join(terms) for terms in [design.fixed, *reduced]], "overdispersion": [pearson / fit.df_resid],
+        "aic_terms": [" + ".join(terms) for terms in [design.fixed, *reduced]],
+        "overdispersion": [pearson / fit.df_resid],
     }  # fmt: skip
 
 

@@ -36,7 +36,8 @@ def ablation(
     known = {name.lower(): name for name in CONFIGURATIONS}
     if len(sources) > 1 or species not in (None, "demo") or not all(name.lower() in known for name in chosen or []):
         raise InputError(
-            f"Give this study one manifest, --species demo, or neither for RookID. Its recipes are {', '.join(CONFIGURATIONS)}."
+            "Give this study one manifest, --species demo, or neither for RookID. Its recipes are "
+            f"{', '.join(CONFIGURATIONS)}."
         )
     names = [known[name.lower()] for name in chosen or CONFIGURATIONS]
     make(f"rookognise-{size}", options)
@@ -111,6 +112,7 @@ def _configuration(load: Callable[[], Loaded], size: str, options: Options, name
         or (results := score_frames(recipe.fit(design.training), design.test_rows)) is None
     ):
         raise InputError(
-            "This study needs whole test recordings in which every call is annotated. Mark them in the column 'complete'."
+            "This study needs whole test recordings in which every call is annotated. Mark them in the "
+            "column 'complete'."
         )
     return results

@@ -15,14 +15,17 @@ from aaii.recipes.robust.views import default_views
 _SHORTEST_SHARE = 0.7
 _SPARE_CANDIDATES = 2
 _SAMPLE = 150
-# A stretch sounds like a call when it lies this far along the way from the usual background to some call.
+# A stretch sounds like a call when it lies this far along the way from the usual background to some call,
+# or to the average call.
 _LIKE_A_CALL = 0.4
 
 
 def find_backgrounds(
     calls: pd.DataFrame, marked: pd.DataFrame, seconds: Mapping[str, float], count: int, margin: float
 ) -> tuple[pd.DataFrame, int]:
-    """Up to ``count`` backgrounds for each call, ``margin`` clear of all that is ``marked``; and how many were passed over."""
+    """Up to ``count`` backgrounds for each call, ``margin`` clear of all that is ``marked``; and how many were passed
+    over.
+    """
     candidates = _candidates(calls, marked, seconds, count + _SPARE_CANDIDATES, margin)
     if candidates.empty:
         return candidates, 0
@@ -75,8 +78,13 @@ def _likeness(calls: pd.DataFrame, candidates: pd.DataFrame) -> np.ndarray:
     )
     order, blocks, _ = stream(Manifest(candidates, candidates), encoder.embed, "Listening to backgrounds")
     stretches = np.concatenate(blocks)
-    usual = np.median(stretches, axis=0)
-    ways = encoder.embed(heard.sounds) - usual
+    spoken = encoder.embed(heard.sounds)
+    distance = np.linalg.norm(stretches - spoken.mean(axis=0), axis=1)
+    usual = stretches[distance >= np.median(distance)].mean(axis=0)
+    ways, average = spoken - usual, spoken.mean(axis=0) - usual
     lengths = np.vecdot(ways, ways)
-    likeness[order] = ((stretches - usual) @ ways.T / np.maximum(lengths, np.median(lengths) + 1e-9)).max(axis=1)
+    ways = np.vstack(
+        [ways / np.maximum(lengths, np.median(lengths) + 1e-9)[:, None], average / (average @ average + 1e-9)]
+    )
+    likeness[order] = ((stretches - usual) @ ways.T).max(axis=1)
     return likeness

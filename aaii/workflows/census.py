@@ -78,7 +78,8 @@ def census(
     calls, backgrounds = (listed.where(listed.rows.kind == kind) for kind in ("foreground", "background"))
     if len(calls.rows) > limits.CENSUS_CLIPS:
         raise InputError(
-            f"There are {len(calls.rows):,} clips, and the limit for a census is {limits.CENSUS_CLIPS:,}. Take a sample."
+            f"There are {len(calls.rows):,} clips, and the limit for a census is {limits.CENSUS_CLIPS:,}. "
+            "Take a sample."
         )
 
     def sample(manifest: Manifest, most: int) -> Manifest:
@@ -130,13 +131,17 @@ def census(
         count = int(numbers.max(initial=0))
         fewest, most = min(count, grouping.fewest), max(count, grouping.most)
         synthetic = bool((calls.rows.synthetic != "").any())
-        headline = f"{'SYNTHETIC DATA. ' * synthetic}{count} individual(s), range {fewest} to {most}, in {len(table):,} clips; {(~assigned).sum():,} unassigned."
+        headline = (
+            f"{'SYNTHETIC DATA. ' * synthetic}{count} individual(s), range {fewest} to {most}, in "
+            f"{len(table):,} clips; {(~assigned).sum():,} unassigned."
+        )
         truth = calls.rows.individual.to_numpy(str)
         agreement = adjusted_rand_score(truth[truth != ""], singly[truth != ""]) if (truth != "").any() else np.nan
         notes = listed.notes + _cautions(count, place, calls.rows, singly) + (known.cautions() if known else [])
         if np.isfinite(agreement):
             notes.append(
-                f"The column 'individual' played no part. It names {len(set(truth) - {''})} animals, and agrees with the groups at an adjusted Rand index of {agreement:.3f}."
+                f"The column 'individual' played no part. It names {len(set(truth) - {''})} animals, and "
+                f"agrees with the groups at an adjusted Rand index of {agreement:.3f}."
             )
         found = Census(table, count, fewest, most, place, agreement, headline, notes, skipped + faults)
         if out is not None:
@@ -212,21 +217,25 @@ def _cautions(count: int, place: float, calls: pd.DataFrame, labels: np.ndarray)
         )
     if np.isnan(place):
         notes.append(
-            "The check that groups are voices and not places was not run: it needs several groups, and backgrounds that share an encounter, recording or site with their calls."
+            "The check that groups are voices and not places was not run: it needs several groups, and "
+            "backgrounds that share an encounter, recording or site with their calls."
         )
     elif place > _PLACE_AGREEMENT:
         notes.append(
-            f"The groups may be places or recorders, not voices: the backgrounds alone fall into the same groups (adjusted Rand index {place:.2f})."
+            "The groups may be places or recorders, not voices: the backgrounds alone fall into the same "
+            f"groups (adjusted Rand index {place:.2f})."
         )
     else:
         notes.append(
-            f"The backgrounds alone do not fall into these groups (adjusted Rand index {place:.2f}), so no place effect was detected."
+            f"The backgrounds alone do not fall into these groups (adjusted Rand index {place:.2f}), so no "
+            "place effect was detected."
         )
     for column in ("call_type", "recorder", "site"):
         if count > 1 and calls[column].nunique() > 1:
             purity = calls.groupby([labels, column]).size().groupby(level=0).max().sum() / len(labels)
             if purity > 0.8 and purity > calls[column].value_counts(normalize=True).max() + 0.1:
                 notes.append(
-                    f"{purity:.0%} of clips have their group's commonest {column.replace('_', ' ')}, so the groups cannot be told apart from it."
+                    f"{purity:.0%} of clips have their group's commonest {column.replace('_', ' ')}, so the "
+                    "groups cannot be told apart from it."
                 )
     return notes

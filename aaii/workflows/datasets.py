@@ -111,6 +111,7 @@ def rookid_splits(stems: Sequence[str], data_dir: PathLike | None) -> dict[str, 
         raise InputError(
             f"{path} is not as expected: it should have one column that names the recordings and one that says train, "
             f"validation or test, and it has {some(list(table.columns), 12)}. Give the split yourself: list each "
-            "recording's 'file' and 'split' in a sheet, run `aaii prepare --sheet` on the recordings, and study that manifest."
+            "recording's 'file' and 'split' in a sheet, run `aaii prepare --sheet` on the recordings, and "
+            "study that manifest."
         )
     return dict(zip(names[0], splits[0], strict=True))

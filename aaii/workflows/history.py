@@ -85,7 +85,8 @@ def history(
     occasions = pd.period_range(recorded.occasion.min(), recorded.occasion.max())
     if len(occasions) > _MOST_OCCASIONS:
         raise InputError(
-            f"The dates run from {occasions[0]} to {occasions[-1]}: more than {_MOST_OCCASIONS:,} occasions. Look for a mistyped year."
+            f"The dates run from {occasions[0]} to {occasions[-1]}: more than {_MOST_OCCASIONS:,} "
+            "occasions. Look for a mistyped year."
         )
     place = next((name for name in ("site", "recorder") if (recorded[name] != "").all()), None)
     evidence = _evidence(calls[calls.best_match != ""], place)
@@ -166,7 +167,8 @@ def _evidence(calls: pd.DataFrame, place: str | None) -> pd.DataFrame:
     keys = ["individual", "occasion", "place"]
     each = pd.DataFrame(
         {
-            "individual": calls.best_match, "occasion": calls.occasion, "place": calls[place].str.casefold() if place else "",
+            "individual": calls.best_match, "occasion": calls.occasion,
+            "place": calls[place].str.casefold() if place else "",
             "encounter": encounters(calls), "deviate": deviates(p), "known": known, "graded": p.notna(),
         }
     ).groupby([*keys, "encounter"]).mean()  # fmt: skip

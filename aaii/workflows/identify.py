@@ -126,7 +126,8 @@ def identify(
         notes = manifest.notes + trained.cautions()
         if low := int((rates < trained.lowest_rate).sum()):
             notes.append(
-                f"{low} clip(s) have a lower sample rate than any in training ({trained.lowest_rate} Hz), and may lack part of the call."
+                f"{low} clip(s) have a lower sample rate than any in training ({trained.lowest_rate} Hz), "
+                "and may lack part of the call."
             )
         found = Identification(table, _site_answers(trained, manifest.rows, prediction), notes, skipped)
         if out is not None:

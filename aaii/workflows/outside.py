@@ -137,7 +137,8 @@ def score(
         for name, rows in chosen.items():
             if not answered[rows].all() and (answered[rows].any() or name == "foreground"):
                 raise InputError(
-                    f"There is no prediction for {(~answered[rows]).sum()} clip(s) of the set '{name}', such as {test.table.path[rows & ~answered].iloc[0]}."
+                    f"There is no prediction for {(~answered[rows]).sum()} clip(s) of the set '{name}', "
+                    f"such as {test.table.path[rows & ~answered].iloc[0]}."
                 )
         chosen = {name: rows for name, rows in chosen.items() if answered[rows].all()}
         absent = [

@@ -105,7 +105,10 @@ def prepare(
     spoken = rows[rows.kind == "foreground"]
     names = sorted(set(spoken.individual[spoken.caller == "certain"]))
     counts = ", ".join(f"{count} {caller}" for caller, count in spoken.caller.value_counts().items())
-    headline = f"{len(spoken)} calls ({counts}) and {len(rows) - len(spoken)} backgrounds in {rows.file.nunique()} recordings. {len(names)} animals: {some(names, 12)}"
+    headline = (
+        f"{len(spoken)} calls ({counts}) and {len(rows) - len(spoken)} backgrounds in {rows.file.nunique()} "
+        f"recordings. {len(names)} animals: {some(names, 12)}"
+    )
     return Preparation(table, headline, survey.notes, sort_problems(survey.problems))
 
 
@@ -129,7 +132,8 @@ def _calls(survey: Survey, sheet: Path | None, key: str | None, reading: Reading
         rows = rows.assign(path=[relative(file, survey.folder) for file in rows.file])
         if unmarked := sorted(set(survey.recordings) - survey.checked):
             survey.notes.append(
-                f"{len(unmarked)} recording(s) have no annotations, and were left out: {some([Path(file).name for file in unmarked])}."
+                f"{len(unmarked)} recording(s) have no annotations, and were left out: "
+                f"{some([Path(file).name for file in unmarked])}."
             )
     if sheet and len(rows):
         rows = rows.assign(
@@ -154,7 +158,8 @@ def _wanted(rows: pd.DataFrame, extra: pd.DataFrame, only: Sequence[str], survey
     for name, _, value in (condition.partition("=") for condition in only):
         if spelling(name) not in columns:
             raise InputError(
-                f"--only {name}={value}: there is no such column. There are: {some([*extra.columns, 'label', 'individual'], 30)}."
+                f"--only {name}={value}: there is no such column. There are: "
+                f"{some([*extra.columns, 'label', 'individual'], 30)}."
             )
         values.setdefault(spelling(name), set()).add(value.strip().casefold())
     wanted = pd.Series(True, rows.index)

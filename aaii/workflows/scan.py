@@ -166,7 +166,9 @@ def _scan(handle: Model | ModelFile, journal: Journal, settings: tuple, job: _Jo
 
 
 def _merged(events: list[dict[str, Any]], margin: float) -> list[dict[str, Any]]:
-    """A call that two neighbouring stretches both found becomes one, with the answer of the one that heard more of it."""
+    """A call that two neighbouring stretches both found becomes one, with the answer of the one that heard more of
+    it.
+    """
     merged: list[dict[str, Any]] = []
     for event in sorted(events, key=lambda event: event["start"]):
         for at in range(len(merged) - 1, max(-1, len(merged) - 5), -1):

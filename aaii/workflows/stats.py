@@ -69,7 +69,8 @@ def _read(path: Path) -> pd.DataFrame:
     table = read_table(path, list(standard)).rename(columns=lambda name: standard.get(key(name), name))
     if table.empty or not (set(_RESULTS) <= set(table.columns) or set(_PREDICTIONS) <= set(table.columns)):
         raise InputError(
-            f"{path} is neither a results.csv ({', '.join(_RESULTS)}) nor a predictions.csv ({', '.join(_PREDICTIONS)})."
+            f"{path} is neither a results.csv ({', '.join(_RESULTS)}) nor a predictions.csv "
+            f"({', '.join(_PREDICTIONS)})."
         )
     table = table.assign(**{name: "" for name in _OPTIONAL if name not in table})
     table = table.assign(
@@ -97,7 +98,8 @@ def _of_results(tables: list[pd.DataFrame], files: list[Path], engine: str) -> S
     table = pd.concat(tables, ignore_index=True)
     if (repeated := table.duplicated(_RESULTS[:-1])).any():
         raise InputError(
-            f"{some(files)}: the scenario '{table.scenario[repeated].iloc[0]}' has the same recipe, test and metric twice. "
+            f"{some(files)}: the scenario '{table.scenario[repeated].iloc[0]}' has the same recipe, test "
+            "and metric twice. "
             "Give each file once, and different data sets different names in the column 'scenario'."
         )
     if not (designs := study_designs(table)):

@@ -61,7 +61,9 @@ def enrol(
     seed: int = 0,
     jobs: int | None = None,
 ) -> Model:
-    """A ``robust`` model with more animals or clips. The old audio is not needed, and the old model is left as it was."""
+    """A ``robust`` model with more animals or clips. The old audio is not needed, and the old model is left as it
+    was.
+    """
     check_seed(seed)
     if out is not None:
         check_file(Path(out), [model, manifest])

@@ -116,7 +116,10 @@ class EmbeddingRecipe(Recipe):
 
     def _describe_head(self) -> str:
         chosen = "chosen on held-out training dates or encounters" if self.validated_ else "left at their defaults"
-        return f"Class-balanced ridge regression named the animal; its penalty ({self.penalty_:g}) and temperature were {chosen}."
+        return (
+            f"Class-balanced ridge regression named the animal; its penalty ({self.penalty_:g}) and temperature "
+            f"were {chosen}."
+        )
 
     def state(self) -> tuple[dict[str, Any], Arrays]:
         settings = {"band": asdict(self.band_)} | {name: getattr(self, f"{name}_") for name in _SETTINGS}

@@ -82,10 +82,12 @@ class RobustRecipe(EmbeddingRecipe):
             "other animals' training backgrounds" if self.mixed_ else "coloured noise, since no backgrounds were given"
         )
         return (
-            f"Spectrograms of {band.low_hz:,.0f} to {band.high_hz:,.0f} Hz in {1000 * FRAME_S * band.time_scale:.3g} ms frames "
+            f"Spectrograms of {band.low_hz:,.0f} to {band.high_hz:,.0f} Hz in "
+            f"{1000 * FRAME_S * band.time_scale:.3g} ms frames "
             f"were {'log-compressed' if band.tight else 'normalised by their noise floor'} and matched against "
             f"{sum(view.centroids for view in self.encoder_.views.values()):,} patches learnt by spherical k-means "
-            f"({', '.join(self.encoder_.views)}). Each training call was also filtered, reverberated and mixed with {over} "
+            f"({', '.join(self.encoder_.views)}). Each training call was also filtered, reverberated and "
+            f"mixed with {over} "
             f"({self.copies_} time(s)). {self._describe_head()}"
         )
 

@@ -115,7 +115,9 @@ def fit_head(
 
 
 def _losses(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Class-balanced log loss at each temperature. Platt's smoothed targets keep a faultless sample from meaning certainty."""
+    """Class-balanced log loss at each temperature. Platt's smoothed targets keep a faultless sample from meaning
+    certainty.
+    """
     logits, labels = logits[:: len(logits) // 4_000 + 1], labels[:: len(logits) // 4_000 + 1]
     doubt, weight = 1 / (len(labels) + 2), 1 / np.bincount(labels)[labels]
     targets = np.where(labels[:, None] == np.arange(logits.shape[1]), 1 - doubt, doubt / (logits.shape[1] - 1))
