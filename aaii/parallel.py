@@ -65,7 +65,7 @@ def each(
 
 
 def stack(
-    function: Callable[[Any], np.ndarray], items: Sequence[Any], size: int, label: str | None = None
+    function: Callable[[Any], np.ndarray], items: Sequence[Any] | np.ndarray, size: int, label: str | None = None
 ) -> np.ndarray:
     """Apply ``function`` to blocks of ``size`` items, and gather its rows in one array without a second copy."""
     starts = range(0, len(items), size)

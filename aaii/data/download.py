@@ -89,8 +89,9 @@ def locked(folder: Path) -> BaseFileLock:
 
 
 class _Session(requests.Session):
-    def request(self, *args: Any, **options: Any) -> requests.Response:  # type: ignore[override]
-        response = super().request(*args, **options | {"timeout": (15, 120)})
+    def request(self, *args: Any, **options: Any) -> requests.Response:
+        options["timeout"] = (15, 120)
+        response = super().request(*args, **options)
         response.raise_for_status()
         return response
 

@@ -107,7 +107,7 @@ def _keys(ours: pd.DataFrame, sheet: pd.DataFrame, pairs: Pairs) -> tuple[pd.Ser
     """The key of each of our rows and of the sheet's. Files match by name, and by folder too where names repeat."""
     sides: tuple[list[pd.Series], list[pd.Series]] = ([], [])
     for mine, theirs in pairs:
-        spell = _plain
+        spell: Callable[[str], str] = _plain
         if mine == "file":
             files = pd.Series(ours.file.unique())
             spell = _recording(next((depth for depth in range(1, 5) if files.map(_recording(depth)).is_unique), 1))

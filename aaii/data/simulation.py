@@ -80,10 +80,11 @@ class Simulation:
         return Place.random(SPECIES[self.species], np.random.default_rng([self.seed, 2, number]))
 
 
+_DEMO = Simulation(animals=8, clips=36, voice=0.45, place=0.4)
 DEMO = {
-    "within-year": Simulation(clips=36),
-    "across-year": Simulation(clips=36, drift=0.3),
-    "only-15": Simulation(clips=36),
+    "within-year": _DEMO,
+    "across-year": replace(_DEMO, drift=0.2),
+    "only-15": _DEMO,
 }
 
 

@@ -111,7 +111,7 @@ def plan(clips: Clips, probes: Collection[str] = PROBES, seed: int = 0, with_sox
     for probe, choose in (("adversarial", adversarial_donors), ("own_background", own_donors)):
         if wanted(probe, *enough):
             donors = choose(calls, backgrounds, rng(probe))
-            if wanted(probe, (donors >= 0).any(), "no tested animal has a test background"):
+            if wanted(probe, donors.max() >= 0, "no tested animal has a test background"):
                 design.tests[probe] = calls[donors >= 0].mixed_with(backgrounds[donors[donors >= 0]], with_sox)
     if wanted("channel"):
         design.tests.update(

@@ -30,7 +30,7 @@ class Examples:
 
     @classmethod
     def choose(cls, clips: Clips, rate: int | None = None, animals: int = 0) -> "Examples":
-        """Clips spread evenly over each animal's rows, at ``rate`` or at their own; fewer each, the more ``animals``."""
+        """Clips spread over each animal's rows, at ``rate`` or at their own; fewer each, the more ``animals``."""
         clips = clips.foreground + clips.background
         turn = clips.table.groupby(["individual", "kind"]).cumcount()
         calls = int(np.clip(_CALLS_IN_ALL // (animals or clips.table.individual.nunique()), 1, _MOST_CALLS))

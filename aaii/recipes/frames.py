@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from aaii.audio.read import Channels
 from aaii.errors import InputError
@@ -129,7 +130,7 @@ def areas(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> tuple[
     )
 
 
-def runs(on: np.ndarray, shortest: int = FEWEST_FRAMES) -> np.ndarray:
+def runs(on: ArrayLike, shortest: int = FEWEST_FRAMES) -> np.ndarray:
     """The first frame and one past the last of each run of at least ``shortest`` frames, shape (runs, 2)."""
     edges = np.flatnonzero(np.diff(on, prepend=False, append=False)).reshape(-1, 2)
     return edges[edges[:, 1] - edges[:, 0] >= shortest]

@@ -1,4 +1,4 @@
-"""The eight recipes of Stowell and others (2019): mel or learnt features, mixing or none, a background class or none."""
+"""Stowell and others' eight recipes: mel or learnt features, with or without mixing and a background class."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace

@@ -23,7 +23,7 @@ def write_census_page(
     path: Path, calls: Manifest, table: pd.DataFrame, points: np.ndarray, band: Band, headline: str, notes: list[str],
     skipped: list[Problem], synthetic: bool,
 ) -> None:  # fmt: skip
-    """A map of the clips, and for each group, least distinct first, its two most doubtful and two most typical clips."""
+    """A map, and for each group, least distinct first, its two most doubtful and two most typical clips."""
     groups = table.groupby("cluster").margin.agg(["mean", "size"]).sort_values("mean")
     chosen = {}
     for name in groups.index[:_MOST_GROUPS]:
@@ -74,7 +74,8 @@ def _map(points: np.ndarray, cluster: np.ndarray) -> Figure:
     for number, name in enumerate(names):
         own = cluster == name
         axes.scatter(
-            *flat[own].T,
+            flat[own, 0],
+            flat[own, 1],
             s=8 * np.sqrt(sizes[shown][own]),
             color=colormaps["tab20"](number % 20) if name else "black",
             marker="o" if name else "x",
@@ -83,7 +84,7 @@ def _map(points: np.ndarray, cluster: np.ndarray) -> Figure:
         if name and len(names) <= _MOST_NAMED:
             axes.annotate(
                 name.removeprefix("group"),
-                np.median(flat[own], axis=0),
+                tuple(np.median(flat[own], axis=0)),
                 (6, 5),
                 textcoords="offset points",
                 weight="bold",

@@ -37,7 +37,7 @@ def dots(axes: Axes, table: pd.DataFrame, x: str, series: str, joined: bool = Fa
         at = np.array([levels.index(level) for level in rows[x]]) + (number - (len(names) - 1) / 2) * min(
             0.16, 0.7 / len(names)
         )
-        style = {"color": COLOURS[number % len(COLOURS)], "linewidth": 0.9}
+        style: dict[str, Any] = {"color": COLOURS[number % len(COLOURS)], "linewidth": 0.9}
         axes.vlines(at, rows.ci_low, rows.ci_high, alpha=0.6, **style)
         axes.plot(
             at,

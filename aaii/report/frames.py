@@ -105,7 +105,7 @@ def _excerpt(excerpt: Excerpt, classes: np.ndarray) -> Figure:
         for offset, on, colour, label in zip(
             (-0.4, 0), pair, (COLOURS[7], COLOURS[0]), ("annotated", "predicted"), strict=True
         ):
-            bars = [(first, last - first) for first, last in runs(on, 1) * seconds / len(on)]
+            bars = [(first, last - first) for first, last in runs(on, 1) * seconds / len(heard)]
             bottom.broken_barh(bars, (row + offset, 0.38), color=colour, label=label if row == 0 else None)
     figures.label_ticks(bottom.yaxis, list(rows))
     bottom.set(xlabel="Seconds", ylim=(len(rows) - 0.5, -0.5))

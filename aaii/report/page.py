@@ -15,6 +15,7 @@ import numpy as np
 import soundfile
 from matplotlib.figure import Figure
 from matplotlib.image import imsave
+from matplotlib.rcsetup import cycler
 
 from aaii import __version__
 from aaii.audio.read import resample
@@ -29,7 +30,7 @@ _STYLE: Any = {
     "font.size": 8.5, "axes.titlesize": 9, "axes.spines.top": False, "axes.spines.right": False,
     "legend.frameon": False,
     "pdf.fonttype": 42, "text.parse_math": False, "figure.constrained_layout.use": True,
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLOURS),
+    "axes.prop_cycle": cycler(color=COLOURS),
 }  # fmt: skip
 _PLAYBACK_RATE, _LONGEST_PLAYBACK_S, _HIGHEST_AUDIBLE_HZ = 44_100, 12, 16_000
 

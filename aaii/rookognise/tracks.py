@@ -103,14 +103,16 @@ class Sampler:
         animals, number = len(self.classes), number % self._round
         if number >= len(self.calls):
             track, first, last = self.gaps[rng.integers(len(self.gaps))]
-            start = rng.integers(first, max(first, last - FRAMES) + 1)
+            start = int(rng.integers(first, max(first, last - FRAMES) + 1))
             return self.heard(track.cut(start, min(FRAMES, last - start), animals), rng)
         track, at = self.calls[number]
-        first, last = min(track.calls.first[at], len(track.power) - 1), track.calls.last[at]
+        first, last = min(int(track.calls.first[at]), len(track.power) - 1), int(track.calls.last[at])
         if rng.random() < _ALONE_SHARE[track.whole] or (not track.whole and last - first >= FRAMES):
-            example = track.cut(first + rng.integers(max(1, last - first - FRAMES)), min(FRAMES, last - first), animals)
+            example = track.cut(
+                first + int(rng.integers(max(1, last - first - FRAMES))), min(FRAMES, last - first), animals
+            )
         elif track.whole:
-            start = rng.integers(min(first, last - FRAMES), max(first, last - FRAMES) + 1)
+            start = int(rng.integers(min(first, last - FRAMES), max(first, last - FRAMES) + 1))
             example = track.cut(int(np.clip(start, 0, max(0, len(track.power) - FRAMES))), FRAMES, animals)
         else:
             example = self._among_others(track, rng)

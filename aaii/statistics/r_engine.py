@@ -49,7 +49,7 @@ def _serve() -> None:
 
     robjects.r('invisible(suppressWarnings(loadNamespace("glmmTMB")))')
     robjects.r["source"](str(shipped("r") / "mixed_models.R"), encoding="UTF-8")
-    answers = []
+    answers: list[dict[str, Any]] = []
     for request in json.load(sys.stdin):
         data = robjects.DataFrame({name: robjects.FloatVector(values) for name, values in request["data"].items()})
         try:

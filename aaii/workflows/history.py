@@ -1,5 +1,6 @@
 """``aaii history``: from identifications to capture histories."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
@@ -102,7 +103,8 @@ def history(
     }
     table = pd.DataFrame.from_dict(rows, "index", columns=list(labels.values())).rename_axis("individual").reset_index()
     seen = {name: "".join(mark or "." for mark in marks) for name, marks in rows.items() if "1" in marks}
-    rmark = pd.DataFrame({"ch": list(seen.values()), "individual": list(seen)})
+    # RMark and MARK end a field at a space, and have their own uses for these marks.
+    rmark = pd.DataFrame({"ch": list(seen.values()), "individual": [re.sub(r"[\s*;#'\"]", "_", name) for name in seen]})
     evidence = evidence.assign(occasion=evidence.occasion.map(labels))
     notes = ["These identifications come from synthetic data or a synthetic model."] * bool(calls.synthetic.any())
     if not efforts:
@@ -113,10 +115,7 @@ def history(
         with writing_file(target) as partial:
             write_table(table, partial)
             write_table(rmark, partial.with_name(beside[0].name), "\t")
-            lines = (
-                f"/* {' '.join(name.replace('*', '_').replace(';', '_').split())} */ {marks} 1;\n"
-                for name, marks in seen.items()
-            )
+            lines = (f"/* {row.individual} */ {row.ch} 1;\n" for row in rmark.itertuples())
             partial.with_name(beside[1].name).write_text("".join(lines), encoding="utf-8")
             write_table(evidence, partial.with_name(beside[2].name))
     return History(table, rmark, evidence, notes, skipped)

@@ -209,7 +209,7 @@ def _predict(model: Model | ModelFile, sounds: list[Sound]) -> tuple[Prediction,
 
 
 def _pool(prediction: Prediction, group: np.ndarray) -> Prediction:
-    """Means within each group. Its clips are one sound heard again, so their evidence is averaged and not multiplied."""
+    """Means within each group. Its clips are one sound heard again, so evidence is averaged, not multiplied."""
 
     def mean(values: np.ndarray) -> np.ndarray:
         return pd.DataFrame(values).groupby(group).transform("mean").to_numpy().reshape(values.shape)

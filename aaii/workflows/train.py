@@ -32,7 +32,7 @@ def train(
     seed: int = 0,
     jobs: int | None = None,
 ) -> Model:
-    """Fit a recipe to a manifest's ``train`` rows, or to all if it has no ``split``, and save it if ``out`` is given."""
+    """Fit a recipe to a manifest's ``train`` rows, or to all if it has no ``split``, and save it to any ``out``."""
     check_seed(seed)
     journal = Journal(Path(f"{out}.training") if out else None)
     unfitted = make(

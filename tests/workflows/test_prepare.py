@@ -55,7 +55,8 @@ def test_a_table_over_several_files_uses_the_file_offset(tmp_path):
     for name in ("a.wav", "b.wav"):
         noise(tmp_path / name, 10)
     header = "Selection\tChannel\tBegin Time (s)\tEnd Time (s)\tBegin Path\tFile Offset (s)\tBird\tSpecies\n"
-    rows = "1\t1\t2\t3\tC:\\x\\a.wav\t2\tA\towl\n2\t1\t14\t15,5\tC:\\x\\b.wav\t4\tB\towl\n3\t1\t19\t22\tC:\\x\\b.wav\t9\tB\towl\n4\t1\t5\t6\tC:\\x\\a.wav\t5\t\tfox\n"
+    rows = "1\t1\t2\t3\tC:\\x\\a.wav\t2\tA\towl\n2\t1\t14\t15,5\tC:\\x\\b.wav\t4\tB\towl\n"
+    rows += "3\t1\t19\t22\tC:\\x\\b.wav\t9\tB\towl\n4\t1\t5\t6\tC:\\x\\a.wav\t5\t\tfox\n"
     (tmp_path / "all.txt").write_text(header + rows)
     made = aaii.prepare(tmp_path, out=tmp_path / "m.csv", backgrounds=0, only=["species=OWL"])
     assert made.table[["path", "start", "end", "individual"]].to_numpy().tolist() == [

@@ -93,4 +93,4 @@ def cohort(calls: Clips, backgrounds: Clips, band: Band, rng: np.random.Generato
 
 
 def _any(sounds: Sequence[Sound], rng: np.random.Generator) -> Sound | None:
-    return sounds[rng.integers(len(sounds))] if len(sounds) else None
+    return sounds[int(rng.integers(len(sounds)))] if len(sounds) else None

@@ -44,6 +44,7 @@ class EmbeddingRecipe(Recipe):
     """
 
     band_: Band
+    learns_features = False
 
     @abstractmethod
     def embed(self, sounds: Sequence[Sound], label: str | None = None) -> np.ndarray:
@@ -91,7 +92,7 @@ class EmbeddingRecipe(Recipe):
         self.head_, self.penalty_, self.validated_ = fit_head(rows, labels, fold, original)
         cohort = self.scaler_(memory.embeddings[made_up]), np.searchsorted(self.classes_, memory.animal[made_up])
         self.verifier_, self.gate_ = fit_verifier(
-            rows, labels, fold, original, *cohort, np.random.default_rng(self.seed)
+            rows, labels, fold, original, *cohort, self.learns_features, np.random.default_rng(self.seed)
         )
         self.detector_ = None
         if silent.any():

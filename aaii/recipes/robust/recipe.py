@@ -27,6 +27,8 @@ class RobustRecipe(EmbeddingRecipe):
     name: str = "robust"
     seed: int = 0
 
+    learns_features = True
+
     def embed(self, sounds: Sequence[Sound], label: str | None = None) -> np.ndarray:
         return self.encoder_.embed(sounds, label)
 

@@ -16,7 +16,7 @@ from aaii.recipes.gate import FEWEST_ANIMALS, Gate
 
 _DIMENSIONS, _NUISANCES = 320, 30
 _ANIMAL_FOLDS = 12
-_MOST_HELD_OUT = 400
+_MOST_HELD_OUT, _MOST_ROWS = 400, 8_000
 
 
 def subspace(rows: np.ndarray, dimensions: int, rng: np.random.Generator) -> np.ndarray:
@@ -79,23 +79,33 @@ def fit_verifier(
     original: np.ndarray,
     cohort: np.ndarray,
     cohort_labels: np.ndarray,
+    learnt: bool,
     rng: np.random.Generator,
 ) -> tuple[Verifier, Gate]:
-    """The verifier, and what it scores for animals, and for dates or encounters, that are held out of it."""
+    """The verifier, and what it scores for animals, and for dates or encounters, that are held out of it.
+
+    Features that were ``learnt`` from these animals make each look more distinct than a real stranger would, so a
+    held-out animal takes with it the features that respond most to it.
+    """
     basis = subspace(np.concatenate([rows[:: len(rows) // 5_000 + 1], cohort]), _DIMENSIONS, rng)
     points, made_up = _coordinates(rows, basis), _coordinates(cohort, basis)
     verifier, animals = Verifier.fit(basis, points, labels, made_up), labels.max() + 1
     if animals < FEWEST_ANIMALS:
         return verifier, Gate()
     strangers, residents = [], [np.empty(0)]
+    owners = np.argmax([rows[labels == animal].mean(axis=0) for animal in range(animals)], axis=0)
+    sample = np.union1d(rng.permutation(len(rows))[:_MOST_ROWS], np.unique(labels, return_index=True)[1])
     for absent in animal_folds(animals, _ANIMAL_FOLDS):
-        held = np.isin(labels, absent)
-        without = Verifier.fit(basis, points[~held], labels[~held], made_up[~np.isin(cohort_labels, absent)])
+        held = np.isin(labels[sample], absent)
+        kept = ~(learnt & np.isin(owners, absent))
+        seen, others = _coordinates(unit(rows[sample] * kept), basis), _coordinates(unit(cohort * kept), basis)
+        without = Verifier.fit(basis, seen[~held], labels[sample][~held], others[~np.isin(cohort_labels, absent)])
         for animal in absent:
             tried = np.resize(
-                rng.permutation(np.flatnonzero((labels == animal) & original)), max(20, 4 * _MOST_HELD_OUT // animals)
+                rng.permutation(np.flatnonzero(((labels == animal) & original)[sample])),
+                max(20, 4 * _MOST_HELD_OUT // animals),
             )
-            strangers.append(without.at(points[tried]).max(axis=1))
+            strangers.append(without.at(seen[tried]).max(axis=1))
     for number in range(FOLDS):
         if len(tried := rng.permutation(np.flatnonzero((fold == number) & original))[:_MOST_HELD_OUT]):
             without = Verifier.fit(basis, points[fold != number], labels[fold != number], made_up)
