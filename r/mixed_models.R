@@ -29,7 +29,11 @@ fit_model <- function(data, family, fixed, random) {
   table <- suppressWarnings(summary(model))$coefficients$cond
   reduced <- if (family == "binomial") list() else reductions(fixed)
   aic <- vapply(reduced, function(terms) tryCatch(suppressWarnings(stats::AIC(fit(terms))), error = function(e) NA_real_), 0)
-  pearson <- tryCatch(suppressWarnings(sum(stats::residuals(model, type = "pearson")^2)), error = function(e) NA_real_)
+  # glmmTMB's own Pearson residuals leave out the dispersion in some versions.
+  mu <- stats::fitted(model)
+  variance <- switch(family, beta = mu * (1 - mu) / (1 + stats::sigma(model)), gamma = (mu * stats::sigma(model))^2,
+                     binomial = mu * (1 - mu))
+  pearson <- sum((data$y - mu)^2 / variance)
   list(term = rownames(table), estimate = unname(table[, 1]), se = unname(table[, 2]), p = unname(table[, 4]),
        aic_terms = vapply(c(list(fixed), reduced), paste, "", collapse = " + "), aic = c(stats::AIC(model), aic),
        overdispersion = pearson / stats::df.residual(model), flags = unique(flags))

@@ -89,6 +89,7 @@ class Place:
     neighbours: list[tuple[Species, Voice]]
     filter_db: np.ndarray
     decay_s: float
+    wet: float
     loudness_db: float
 
     @classmethod
@@ -101,7 +102,12 @@ class Place:
             neighbours.append((other, Voice.typical(other, rng)))
         noise = rng.normal(0, 4, 16) + np.linspace(6, -6, 16)
         return cls(
-            noise, neighbours, rng.normal(0, 8, 32), 6 * species.syllable_s * rng.uniform(0.15, 1), rng.uniform(-9, 9)
+            noise,
+            neighbours,
+            rng.normal(0, 8, 32),
+            4 * species.syllable_s * (echo := rng.uniform(0.15, 1)),
+            2 * echo,
+            rng.uniform(-9, 9),
         )
 
     def ambience(self, length: int, rng: np.random.Generator) -> Samples:
@@ -120,7 +126,7 @@ def carry(
     """A call as the place filters it and echoes it, each to the degree given, at the same RMS."""
     heard = equalise(call, filtering * where.filter_db) if filtering else call
     if reverberation:
-        heard = reverberate(heard, rate, where.decay_s, reverberation * 3 * where.decay_s * rate / len(call) + 0.2, rng)
+        heard = reverberate(heard, rate, where.decay_s, reverberation * where.wet, rng)
     return heard * (call.std() / heard.std())
 
 

@@ -22,7 +22,7 @@ _MOST_IN_TREE = 8_000
 _SEEDS_PER_POINT = 0.35
 # Where animals differ greatly, a difference below this share of theirs lies between songs or days, however clear it is.
 # Averaging each encounter has already removed much of that.
-_RELATIVE = {False: 0.42, True: 0.3}
+_RELATIVE = {False: 0.5, True: 0.3}
 
 
 @dataclass(frozen=True)

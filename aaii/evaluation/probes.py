@@ -46,13 +46,18 @@ class Trial:
     prediction: Prediction
 
     @property
+    def probabilities(self) -> np.ndarray:
+        """In the precision of predictions.csv, so that the file gives the same ties and the same metrics."""
+        return self.prediction.probabilities.astype(np.float32)
+
+    @property
     def answers(self) -> Answers:
         truth = pd.Index(self.classes).get_indexer(self.table.individual)
-        return Answers(self.prediction.probabilities, truth, encounters(self.table))
+        return Answers(self.probabilities, truth, encounters(self.table))
 
     @property
     def best_match(self) -> np.ndarray:
-        return self.classes[self.prediction.probabilities.argmax(axis=1)]
+        return self.classes[self.probabilities.argmax(axis=1)]
 
 
 @dataclass(frozen=True)

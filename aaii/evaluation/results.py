@@ -72,9 +72,7 @@ def predictions_table(outcomes: list[Outcome], scenario: str) -> pd.DataFrame:
             given = table[["path", "start", "end", "individual"]].assign(best_match=trial.best_match)
             given.insert(0, "test", test)
             given.insert(0, "recipe", outcome.recipe)
-            probabilities = pd.DataFrame(
-                trial.prediction.probabilities.round(8), columns=[f"p_{name}" for name in trial.classes]
-            )
+            probabilities = pd.DataFrame(trial.probabilities, columns=[f"p_{name}" for name in trial.classes])
             context = {
                 "channel": table.channel.replace(0, ""),
                 "encounter": table.encounter,

@@ -73,8 +73,20 @@ def _likeness(calls: pd.DataFrame, candidates: pd.DataFrame) -> np.ndarray:
         return likeness
     band = measure_band(heard.sounds, quiet.sounds, 0)
     name, view = next(iter(default_views(band).items()))
+    # Coarse, and coarser for few calls, so that it learns the species and not these renditions.
     encoder = Encoder.learn(
-        (heard + quiet[: len(heard) // 2 + 1]).sounds, band, {name: replace(view, centroids=256)}, 0
+        (heard + quiet[: len(heard) // 2 + 1]).sounds,
+        band,
+        {
+            name: replace(
+                view,
+                bands=24,
+                frames=view.frames // 2,
+                components=min(48, 6 + len(heard)),
+                centroids=min(256, 16 + 4 * len(heard)),
+            )
+        },
+        0,
     )
     order, blocks, _ = stream(Manifest(candidates, candidates), encoder.embed, "Listening to backgrounds")
     stretches = np.concatenate(blocks)

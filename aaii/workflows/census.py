@@ -17,6 +17,7 @@ from aaii.data.table import write_table
 from aaii.errors import InputError, Problem
 from aaii.evaluation.grouping import Grouping, group
 from aaii.evaluation.pooling import deviates, pooled_p
+from aaii.features.spectrogram import unit
 from aaii.output import PathLike, check_file, writing_file
 from aaii.parallel import cores
 from aaii.recipes.gate import FALSE_ACCEPT, check_rate, decision_at
@@ -106,7 +107,8 @@ def census(
 
         order, blocks, skipped = stream(calls, listen, "Listening")
         calls, back = calls.where(calls.rows.index.isin(order)), np.argsort(order)
-        grouping, moment = _grouped(np.concatenate([rows for rows, _ in blocks])[back], calls.rows, seed)
+        points = np.concatenate([rows for rows, _ in blocks])[back]
+        grouping, moment = _grouped(points, calls.rows, seed)
         labels, margin = grouping.labels[moment], grouping.margin[moment]
         lone = np.bincount(labels)[labels] == 1
         assigned = ~lone & (margin >= _SMALLEST_MARGIN)
@@ -127,7 +129,9 @@ def census(
                 )
             )
         singly = np.where(assigned, labels, -1 - np.arange(len(labels)))
-        place, faults = _place_agreement(space, sample(backgrounds, _CHECKED_BACKGROUNDS), calls.rows, singly, seed)
+        place, faults = _place_agreement(
+            space, sample(backgrounds, _CHECKED_BACKGROUNDS), calls.rows, points, labels, seed
+        )
         count = int(numbers.max(initial=0))
         fewest, most = min(count, grouping.fewest), max(count, grouping.most)
         synthetic = bool((calls.rows.synthetic != "").any())
@@ -190,9 +194,12 @@ def _matches(
 
 
 def _place_agreement(
-    space: VoiceSpace, backgrounds: Manifest, calls: pd.DataFrame, labels: np.ndarray, seed: int
+    space: VoiceSpace, backgrounds: Manifest, calls: pd.DataFrame, points: np.ndarray, labels: np.ndarray, seed: int
 ) -> tuple[float, list[Problem]]:
-    """Group the backgrounds alike, and compare each one's group with that of a call from its encounter or recording."""
+    """How well backgrounds give the group of a call from their own encounter, recording or site.
+
+    They are grouped afresh, and also put in the nearest group of calls. The better of the two counts.
+    """
     order, blocks, faults = stream(backgrounds, space, "Backgrounds")
     rows = backgrounds.rows.loc[order]
     theirs = pd.Series(np.nan, rows.index)
@@ -205,8 +212,11 @@ def _place_agreement(
         )
     if theirs.count() < _FEWEST_CLIPS or theirs.nunique() < 2:
         return np.nan, faults
-    grouping, moment = _grouped(np.concatenate(blocks), rows, seed)
-    return float(adjusted_rand_score(theirs.dropna(), grouping.labels[moment][theirs.notna()])), faults
+    silent = np.concatenate(blocks)
+    grouping, moment = _grouped(silent, rows, seed)
+    centres = unit(pd.DataFrame(points).groupby(labels).mean().to_numpy())
+    ways = grouping.labels[moment], ((silent - silent.mean(axis=0)) @ centres.T).argmax(axis=1)
+    return max(adjusted_rand_score(theirs.dropna(), way[theirs.notna()]) for way in ways), faults
 
 
 def _cautions(count: int, place: float, calls: pd.DataFrame, labels: np.ndarray) -> list[str]:

@@ -26,6 +26,8 @@ from aaii.workflows.sources import paths
 
 _ANSWERS = ("best_match", "score", "decision", "stranger_p", "probability", "calibrated")
 _SITE_ERROR = 0.05
+# An animal whose calls have drifted falls between residents and strangers, and is not yet a new owner.
+_LIKE_A_STRANGER = 0.25
 
 
 @dataclass(frozen=True)
@@ -232,8 +234,8 @@ def _site_answers(model: Model, rows: pd.DataFrame, prediction: Prediction) -> p
             for at, chance in enumerate([model.gate.stranger_p, model.gate.resident_p] if count else []):
                 mean = pd.Series(deviates(chance(prediction.scores[own, column]))).groupby(moments[own]).mean().mean()
                 errors[at] = float(pooled_p(mean, np.array(count)))
-            same, new = (error <= _SITE_ERROR for error in errors)
-            answer = "cannot tell" if same == new else "same animal" if same else "new owner"
+            same, new = errors[0] <= _SITE_ERROR, errors[1] <= _SITE_ERROR and errors[0] > _LIKE_A_STRANGER
+            answer = "same animal" if same else "new owner" if new else "cannot tell"
             answers.append(
                 (site, year, model.animals[column], count, answer, np.nan if same == new else errors[new], *errors)
             )

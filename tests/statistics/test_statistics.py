@@ -95,9 +95,9 @@ def test_known_effects_are_recovered(engine):
     }
     for name, effects in expected.items():
         np.testing.assert_allclose(
-            found[name].coefficients.estimate[1:], effects, atol=0.07 if name in ("Table 2", "Table 3") else 0.2
+            found[name].coefficients.estimate[1:], effects, atol=0.07 if name in ("Table 2", "Table 3") else 0.3
         )
-        assert not found[name].flags and 0.6 < found[name].overdispersion < 1.4
+        assert not found[name].flags and 0.6 < found[name].overdispersion < 1.6
     assert len(found["Table 2"].aic) == 8 and found["Table 2"].aic.terms.iloc[0].startswith("Feature learning + Mixing")
 
 

@@ -119,7 +119,8 @@ def test_too_few_animals(study, tmp_path):
     )
 
 
-def test_animals_without_training_calls_are_strangers(study, tmp_path):
+def test_animals_without_training_calls_are_strangers(tmp_path):
+    study = write_study(tmp_path, species="songbird", animals=6, clips=10, voice=1.5)
     manifest = rewritten(
         study, tmp_path / "m.csv", lambda table: table.query("individual < 'sim05' or split == 'test'")
     )
@@ -139,11 +140,11 @@ def test_animals_without_training_calls_are_strangers(study, tmp_path):
 def test_any_classifier_goes_through_the_same_probes_by_either_door(study, tmp_path):
     inside = aaii.evaluate(
         study,
-        recipes=[Spectrum(), LogisticRegression(max_iter=300)],
+        recipes=[Spectrum(), make_pipeline(StandardScaler(), LogisticRegression())],
         probes=["background", "adversarial"],
         stats="none",
     )
-    assert inside.estimates["LogisticRegression"]["foreground", "auc"].value > 0.8
+    assert inside.estimates["Pipeline"]["foreground", "auc"].value > 0.8
     table = aaii.mix(study, out=tmp_path / "mixes").table
     assert (table.set == "stratified").sum() == 30 * 5
     training, test = table.query("split == 'train' and set == 'foreground'"), table.query("split == 'test'")

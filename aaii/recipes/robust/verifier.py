@@ -85,7 +85,8 @@ def fit_verifier(
     """The verifier, and what it scores for animals, and for dates or encounters, that are held out of it.
 
     Features that were ``learnt`` from these animals make each look more distinct than a real stranger would, so a
-    held-out animal takes with it the features that respond most to it.
+    held-out animal takes with it the features that respond most to it. Its copies are scored too, since strangers
+    are heard in all conditions.
     """
     basis = subspace(np.concatenate([rows[:: len(rows) // 5_000 + 1], cohort]), _DIMENSIONS, rng)
     points, made_up = _coordinates(rows, basis), _coordinates(cohort, basis)
@@ -102,7 +103,7 @@ def fit_verifier(
         without = Verifier.fit(basis, seen[~held], labels[sample][~held], others[~np.isin(cohort_labels, absent)])
         for animal in absent:
             tried = np.resize(
-                rng.permutation(np.flatnonzero(((labels == animal) & original)[sample])),
+                rng.permutation(np.flatnonzero(labels[sample] == animal)),
                 max(20, 4 * _MOST_HELD_OUT // animals),
             )
             strangers.append(without.at(seen[tried]).max(axis=1))
