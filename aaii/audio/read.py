@@ -1,5 +1,6 @@
 """The one audio reader. Audio is float32 in [-1, 1]: ``Samples`` is (time,), ``Channels`` is (channel, time)."""
 
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from types import TracebackType
@@ -19,6 +20,7 @@ SUFFIXES = frozenset(
     {".wav", ".wave", ".rf64", ".w64", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".aif", ".aiff", ".aifc"}
 )
 _LOSSY = frozenset({"MP3", "OGG"})
+_SYSTEM_FOLDERS = frozenset({"__MACOSX", "System Volume Information", "lost+found"})
 _BLOCK = 1 << 20
 _LONGEST_HEADER = 4096
 
@@ -124,14 +126,17 @@ def _open(path: Path) -> soundfile.SoundFile:
     raise AudioError(fault)
 
 
+def _refuse(error: OSError) -> None:
+    raise error  # os.walk would pass over a folder that it cannot read, and so drop its files silently
+
+
 def visible_files(folder: Path) -> list[Path]:
     """Every file under ``folder`` in name order, less hidden ones such as macOS's ``._`` files."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if not any(part.startswith(".") or part == "__MACOSX" for part in path.parts[len(folder.parts) :])
-        and not path.is_dir()
-    )
+    found = []
+    for parent, folders, files in os.walk(folder, _refuse):
+        folders[:] = [name for name in folders if not name.startswith((".", "$")) and name not in _SYSTEM_FOLDERS]
+        found += [(*Path(parent).parts, name) for name in files if not name.startswith(".")]
+    return [Path(*parts) for parts in sorted(found)]
 
 
 def audio_files(sources: Sequence[Path]) -> list[Path]:

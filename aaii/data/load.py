@@ -21,7 +21,7 @@ from aaii.parallel import each
 Result = TypeVar("Result")
 
 _ROWS_PER_JOB = 96
-_CLIPS_IN_MEMORY = 12
+_CLIPS_IN_MEMORY = 16
 _SKETCH_POINTS = 256
 _MEASURES = ["rate", "channels", "seconds", "clipped", "zeros", "checksum", "sketch"]
 # Annotation programs round times, so a row may end this far past its file.

@@ -3,10 +3,11 @@
 from functools import lru_cache
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 from scipy import fft
 
 from aaii.audio.read import Samples
+
+_CACHED_SAMPLES = 300_000
 
 
 @lru_cache
@@ -18,15 +19,17 @@ def window(size: int, constant: float) -> np.ndarray:
 def frames(values: np.ndarray, size: int, hop: int) -> np.ndarray:
     """A view of a contiguous one-dimensional array as rows of ``size`` values, ``hop`` apart."""
     count = max(0, (len(values) - size) // hop + 1)
-    return as_strided(values, (count, size), (hop * values.itemsize, values.itemsize), writeable=False)
+    return np.ndarray((count, size), values.dtype, values, strides=(hop * values.itemsize, values.itemsize))
 
 
 def stft(samples: Samples, taper: np.ndarray, hop: int, extra: int = 0) -> np.ndarray:
     """Complex spectra of ``1 + len(samples) // hop + extra`` frames, centred on multiples of ``hop``, zero outside."""
-    half = len(taper) // 2
-    padded = np.zeros(len(samples) + len(taper) + extra * hop, np.float32)
-    padded[half : half + len(samples)] = samples
-    return fft.rfft(frames(padded, len(taper), hop) * taper, overwrite_x=True)
+    return fft.rfft(_centred(samples, len(taper), hop, extra) * taper, overwrite_x=True)
+
+
+def _centred(samples: Samples, size: int, hop: int, extra: int) -> np.ndarray:
+    ends = np.zeros(size // 2, np.float32), np.zeros(size - size // 2 + extra * hop, np.float32)
+    return frames(np.concatenate([ends[0], samples, ends[1]], dtype=np.float32), size, hop)
 
 
 def patches(spectrogram: np.ndarray, length: int, stride: int = 1) -> np.ndarray:
@@ -66,15 +69,18 @@ def unit(rows: np.ndarray) -> np.ndarray:
 
 
 def band_power(samples: Samples, size: int, hop: int, bank: np.ndarray) -> np.ndarray:
-    """Power in each filter of ``bank``, from Hann frames."""
-    magnitude = np.abs(stft(samples, window(size, 0.5), hop))
-    magnitude *= magnitude
-    return magnitude @ bank
+    """Power in each filter of ``bank``, from Hann frames, a cache's worth at a time."""
+    framed, step = _centred(samples, size, hop, 0), max(1, _CACHED_SAMPLES // size)
+    power = np.empty((len(framed), bank.shape[1]), np.float32)
+    for start in range(0, len(framed), step):
+        magnitude = np.abs(fft.rfft(framed[start : start + step] * window(size, 0.5), overwrite_x=True))
+        np.matmul(np.square(magnitude, out=magnitude), bank, out=power[start : start + step])
+    return power
 
 
 def noise_floor(power: np.ndarray, quantile: float) -> np.ndarray:
     """A low quantile of each band, over the frames that are not digital silence."""
-    live = power.any(axis=1)
-    ordered = (power if live.all() or not live.any() else power[live]).T.copy()
+    ordered = power.T.copy()
     ordered.sort()
-    return ordered[:, int(quantile * ordered.shape[1])]
+    silent = int(ordered[len(ordered) // 2].searchsorted(0, "right")) % len(power)
+    return ordered[:, silent + int(quantile * (len(power) - silent))]

@@ -12,7 +12,7 @@ from aaii.features.band import Band
 from aaii.features.spectrogram import band_power, noise_floor, patches, unit, warped_bank
 from aaii.parallel import each, stack
 
-FRAME_S, HOP_S = 512 / 24_000, 128 / 24_000
+FRAME_S, TIGHT_HOP_S, LOOSE_HOP_S = 512 / 24_000, 128 / 24_000, 192 / 24_000
 _LEARNING_PATCHES = 14_000
 _MATCH_THRESHOLD = np.float32(0.15)
 _FEWEST_PATCHES = 5
@@ -38,9 +38,9 @@ class View:
 
 
 LOOSE_VIEWS = {
-    "syllables": View("floor", 32, 28, 3),
-    "notes": View("floor", 48, 8, 3, 96, 512),
-    "tones": View("floor", 96, 2, 3, 64, 512),
+    "syllables": View("floor", 32, 19, 2),
+    "notes": View("floor", 48, 6, 2, 96, 512),
+    "tones": View("floor", 96, 2, 2, 64, 512),
 }
 TIGHT_VIEWS = {
     "notes": View("log", 48, 8, 2, 192, damping=0.1),
@@ -53,7 +53,9 @@ TIGHT_VIEWS = {
 def frame_and_hop(band: Band) -> tuple[int, int]:
     """In samples at the working rate."""
     samples = band.time_scale * band.rate
-    return 2 * next_fast_len(max(8, round(FRAME_S * samples / 2)), real=True), max(2, round(HOP_S * samples))
+    return 2 * next_fast_len(max(8, round(FRAME_S * samples / 2)), real=True), max(
+        2, round((TIGHT_HOP_S if band.tight else LOOSE_HOP_S) * samples)
+    )
 
 
 def power(samples: Samples, band: Band, bands: int) -> np.ndarray:

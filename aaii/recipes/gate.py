@@ -65,5 +65,5 @@ class Gate:
     def _share_above(self, reference: np.ndarray, scores: np.ndarray) -> np.ndarray:
         if not len(reference):
             return np.full(len(scores), np.nan)
-        grid = np.linspace(reference[0] - 6 * self.smoothing, reference[-1] + 6 * self.smoothing, 2_000)
-        return np.interp(scores, grid, ndtr((reference - grid[:, None]) / self.smoothing).mean(axis=1))
+        blocks = np.array_split(scores, len(scores) // 10_000 + 1)
+        return np.concatenate([ndtr((reference - block[:, None]) / self.smoothing).mean(axis=1) for block in blocks])

@@ -9,8 +9,8 @@ import aaii
 from aaii.errors import InputError
 from aaii.workflows import scan as scan_module
 
-# One call lies across the first minute's end, and one across the end of the first five-minute part.
-CALLS = [(5.0, 0), (30.0, 1), (59.5, 2), (150.0, 3), (299.4, 4), (320.0, 5)]
+# One call lies across the end of the first stretch, and one across the end of the first five-minute part.
+CALLS = [(5.0, 0), (30.0, 1), (149.5, 2), (200.0, 3), (299.4, 4), (320.0, 5)]
 
 
 def test_rows_keep_their_order_and_columns_and_a_bad_file_costs_no_other(study, model, tmp_path):
