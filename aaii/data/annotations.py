@@ -2,17 +2,19 @@
 
 import re
 from dataclasses import dataclass, replace
+from itertools import dropwhile
 from pathlib import Path
 
 import pandas as pd
 
 from aaii.data import cells
 from aaii.data.manifest import ALIASES, Reading, parse_rows
-from aaii.data.table import find_columns, key, read_table, read_text, spellings, unprotect
+from aaii.data.table import find_columns, key, read_table, read_text, spellings, split_rows
 from aaii.errors import InputError, Problem
 
 _ALIASES = ALIASES | {"label": ["annotation"], "selection": [], "file_offset": ["file offset (s)"], "view": []}
-_AUDACITY_LINE = re.compile(r"\s*(-?[\d.,]+)\t(-?[\d.,]+)(?:\t(.*))?")
+_NUMBER = re.compile(r"-?\d+(?:[.,]\d+)?(?:[eE][+-]?\d+)?")
+_TIMES = re.compile(rf'(?m)(?:^|(?<=\r)) *"?{_NUMBER.pattern}"? *([\t;,]) *"?{_NUMBER.pattern}"? *(?:[\t;,\r]|$)')
 _ROOKID_CALLERS = {"Inc": "unknown", "Pls": "multiple"}
 
 
@@ -105,10 +107,15 @@ def labels_as_names(annotations: Annotations) -> Annotations:
 
 
 def _audacity(path: Path) -> pd.DataFrame | None:
-    """Lines of start, end and label with no header. A line that begins with a backslash holds frequencies."""
-    numbered = enumerate(re.split(r"\r\n|\r|\n", read_text(path)), 1)
-    lines = {number: line for number, line in numbered if line.strip() and not line.startswith("\\")}
-    if lines and not _AUDACITY_LINE.fullmatch(next(iter(lines.values()))):
+    """Rows of start, end and label with no header. A row that begins with a backslash holds frequencies."""
+    text = read_text(path)
+    if not text.strip():
+        return pd.DataFrame(columns=["start", "end", "label"], dtype=object)
+    if re.search(r"(?i)\b(start|begin|onset)", _TIMES.split(text, maxsplit=1)[0]) or not (first := _TIMES.search(text)):
         return None
-    fields = [[unprotect(cell) for cell in [*line.split("\t", 2), "", ""][:3]] for line in lines.values()]
-    return pd.DataFrame(fields, list(lines), ["start", "end", "label"], dtype=object)
+    rows = [(number, row) for number, row in split_rows(text, first[1], False) if not row[0].startswith("\\")]
+    rows = list(dropwhile(lambda row: not _NUMBER.fullmatch(" ".join(row[1][1:2])), rows))
+    if any(len(row) > 3 and any(row[3:]) for _, row in rows[:1]):
+        return None  # a wider table, such as a field sheet whose first columns are numbers
+    fields = [[row[0], "".join(row[1:2]), " ".join(row[2:]).strip()] for _, row in rows]
+    return pd.DataFrame(fields, [number for number, _ in rows], ["start", "end", "label"], dtype=object)

@@ -46,7 +46,7 @@ def number(text: str) -> float:
     """A number with a decimal point or a decimal comma, or NaN for a blank."""
     if is_blank(text):
         return float("nan")
-    plain = re.sub(r"(?<=\d)[\s'’](?=\d{3})", "", text.casefold().replace("−", "-"))
+    plain = re.sub(r"(?<=\d)[\s'’](?=\d{3})", "", unicodedata.normalize("NFKC", text).casefold().replace("−", "-"))
     if "," in plain and "." in plain:
         plain = plain.replace(min(",.", key=plain.rindex), "")
     plain = plain.replace(",", ".")

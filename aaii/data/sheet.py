@@ -1,6 +1,7 @@
 """Join a field sheet to annotations or clips."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from pathlib import Path, PureWindowsPath
 
@@ -92,7 +93,9 @@ def join_sheet(
 
 
 def _plain(text: str) -> str:
-    return re.sub(r"^(\d+)\.0+$", r"\1", " ".join(text.casefold().split()))
+    """A key without its case and spacing, and as a whole number if a spreadsheet gave it decimals."""
+    text = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return f"{cells.number(text):.15g}" if re.fullmatch(r"\d+[.,](0+|\d+e\+?\d\d?)", text) else text
 
 
 def _recording(depth: int) -> Callable[[str], str]:

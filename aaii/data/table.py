@@ -126,7 +126,7 @@ def protect(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
 
 
-def unprotect(cell: str) -> str:
+def _unprotect(cell: str) -> str:
     """A cell as it was before :func:`protect`, without spaces round it."""
     cell = cell.strip()
     return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell
@@ -153,9 +153,10 @@ def _header_position(rows: Sequence[Row], known: Collection[str]) -> tuple[tuple
     return best, next(at for at, (_, filled) in enumerate(likeness) if 2 * filled > best[1])
 
 
-def _split(text: str, separator: str, strict: bool) -> list[Row]:
+def split_rows(text: str, separator: str, strict: bool) -> list[Row]:
+    """The rows that hold anything, each with its line number."""
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True, strict=strict)
-    rows = ((reader.line_num, [unprotect(cell) for cell in cells]) for cells in reader)
+    rows = ((reader.line_num, [_unprotect(cell) for cell in cells]) for cells in reader)
     return [row for row in rows if any(row[1])]
 
 
@@ -166,10 +167,12 @@ def _text_rows(path: Path, known: Collection[str]) -> list[Row]:
     if text.count("\n") > 2 * limits.TABLE_ROWS:
         raise InputError(f"{path} has more rows than the limit, {limits.TABLE_ROWS:,}. Split it.")
     try:
-        separator = max(_SEPARATORS, key=lambda mark: _header_position(_split(text[:50_000], mark, False), known)[0])
-        rows = _split(text, separator, False)
+        separator = max(
+            _SEPARATORS, key=lambda mark: _header_position(split_rows(text[:50_000], mark, False), known)[0]
+        )
+        rows = split_rows(text, separator, False)
         if any("\n" in cell for _, cells in rows for cell in cells):  # an unclosed quote would swallow later rows
-            _split(text, separator, True)
+            split_rows(text, separator, True)
     except csv.Error as error:
         raise InputError(f"{path} cannot be read as a table ({error}). Look for a quote that is not closed.") from error
     return rows
@@ -205,4 +208,4 @@ def _cell_text(cell: object) -> str:
         return value.date().isoformat() if value.time() == time() else value.isoformat(" ")
     if isinstance(value, int) and set(shown) == {"0"}:  # a ring number shown as 007
         return str(value).zfill(len(shown))
-    return "" if value is None else unprotect(str(value))
+    return "" if value is None else _unprotect(str(value))

@@ -8,9 +8,7 @@ from aaii.parallel import each, stack
 
 TREES = 200
 # The tree builder sorts a feature at every node, which is far quicker when it has few distinct values.
-BINS = 16
-# Beyond this a bootstrap sample mostly adds further mixes of the calls that the tree already has.
-ROWS_PER_TREE = 40_000
+BINS = 32
 _ROWS_FOR_QUANTILES = 5_000
 
 
@@ -45,7 +43,7 @@ class Forest:
 
         def tree(number: int) -> tuple[np.ndarray, ...]:
             rng = np.random.default_rng([seed, number])
-            drawn = np.bincount(rng.integers(len(labels), size=min(len(labels), ROWS_PER_TREE)), minlength=len(labels))
+            drawn = np.bincount(rng.integers(len(labels), size=len(labels)), minlength=len(labels))
             learner = DecisionTreeClassifier(criterion="entropy", max_features="sqrt", random_state=rng.integers(2**31))
             nodes = learner.fit(binned, labels, drawn.astype(float), check_input=False).tree_
             leaf = nodes.children_left < 0

@@ -12,7 +12,7 @@ from aaii.data.annotations import labels_as_names
 from aaii.data.load import END_TOLERANCE_S
 from aaii.data.locate import relative
 from aaii.data.manifest import ALIASES, BLANK_ROW, Reading, row_problem, sort_problems
-from aaii.data.sheet import join_sheet
+from aaii.data.sheet import is_sheet, join_sheet
 from aaii.data.survey import Survey
 from aaii.data.table import key as spelling
 from aaii.data.table import spellings, write_table
@@ -125,7 +125,7 @@ def _calls(survey: Survey, sheet: Path | None, key: str | None, reading: Reading
         if sheet and (rows.individual != "").any():
             rows = rows.assign(label=rows.individual)
     else:
-        parts = [part if sheet else labels_as_names(part) for part in survey.annotations]
+        parts = [part if sheet and is_sheet(sheet, reading) else labels_as_names(part) for part in survey.annotations]
         rows = pd.concat([part.rows for part in parts], ignore_index=True)
         extra = pd.concat([part.extra for part in parts], ignore_index=True).reindex(rows.index).fillna("")
         rows = rows[rows.file != ""]

@@ -47,7 +47,9 @@ def test_post_processing():
 
 @pytest.fixture
 def torch():
-    return pytest.importorskip("torch")
+    module = pytest.importorskip("torch")
+    module.set_num_threads(1)  # its threads spin, and crawl when another test shares the cores
+    return module
 
 
 @pytest.fixture(scope="module")
@@ -107,7 +109,7 @@ class TestNetwork:
         from aaii.evaluation.frames import score_frames
         from aaii.workflows.sources import Source
 
-        aaii.train(scenes, out=tmp_path / "m", recipe="rookognise-tiny", epochs=6)
+        aaii.train(scenes, out=tmp_path / "m", recipe="rookognise-tiny", epochs=6, jobs=1)
         table = Source(scenes).load(0, False).clips.table.query("split == 'test'")
         figures = score_frames(aaii.Model.load(tmp_path / "m").recipe, table).figures
         for task, least in {"detection": 0.95, "sex": 0.9, "presence": 0.6, "identity": 0.9}.items():
@@ -147,6 +149,7 @@ class TestNetwork:
             out=tmp_path / "out",
             recipes="rookognise-tiny",
             epochs=1,
+            jobs=1,
             probes=["background", "adversarial"],
             stats="none",
         )
@@ -158,6 +161,7 @@ class TestNetwork:
             out=tmp_path / "study",
             size="tiny",
             epochs=1,
+            jobs=1,
             recipes=["ST_Pres", "MT_Product", "Rookognise_RC"],
         ).summary
         assert table.notna().sum(axis=1).tolist() == [3, 9, 9]

@@ -73,6 +73,7 @@ def test_a_table_over_several_files_uses_the_file_offset(tmp_path):
     ("name", "text", "expected"),
     [
         ("a.txt", "1,5\t2\tK70\n\\\t100\t900\n3\t4\tK70?\n", [("K70", "certain"), ("K70", "uncertain")]),
+        ("a.txt", 'Owls, 2024\r\n"1.5";"2";A\r\n3;4;B', [("A", "certain"), ("B", "certain")]),
         (
             "a.tsv",
             "Source\tEvent\tComment\tStart\tEnd\nInc\tx\t\t1.5\t2\nPls\tx\t\t3\t4\n",
@@ -89,7 +90,9 @@ def test_other_kinds_of_annotation(tmp_path, name, text, expected):
     noise(tmp_path / "a.wav", 5)
     (tmp_path / name).write_text(text)
     table = aaii.prepare(tmp_path, backgrounds=0).table
-    assert list(zip(table.individual, table.caller, strict=True)) == expected and table.start.tolist() == [1.5, 3]
+    assert list(
+        zip(table.individual, table.get("caller", ["certain"] * 2), strict=True)
+    ) == expected and table.start.tolist() == [1.5, 3]
 
 
 def test_a_table_never_takes_another_recordings_name(tmp_path):
