@@ -86,14 +86,7 @@ def evaluate(
         Path(manifest) if manifest else None, species, scenario, Path(data_dir) if data_dir else None, reading
     ).resolved()
     options = Options(seed, mixer == "sox", Path(weights) if weights else None, epochs)
-    choices = {
-        make(choice, options).name: choice for choice in (recipes if isinstance(recipes, list | tuple) else [recipes])
-    }
-    if not choices or (
-        isinstance(recipes, list | tuple)
-        and len(choices) < len({id(r) if not isinstance(r, str) else r.lower() for r in recipes})
-    ):
-        raise InputError("Give at least one recipe, and give your own recipes different names.")
+    choices = _by_name(recipes if isinstance(recipes, list | tuple) else [recipes], options)
     if out is not None:
         check_folder(Path(out), FILES)
     settings = {
@@ -115,6 +108,19 @@ def evaluate(
                 Path(out), found, loaded, design, outcomes, settings, [source.manifest] if source.manifest else [], seed
             )
     return found
+
+
+def _by_name(recipes: Sequence[Any], options: Options) -> dict[str, Any]:
+    choices: dict[str, Any] = {}
+    for choice in recipes:
+        name = make(choice, options).name
+        if choices.setdefault(name, choice) is not choice and not isinstance(choice, str):
+            raise InputError(
+                f"Two recipes are called '{name}'. Name them with aaii.OverFeatures or aaii.OverWaveforms."
+            )
+    if not choices:
+        raise InputError("Give at least one recipe.")
+    return choices
 
 
 def conclude(

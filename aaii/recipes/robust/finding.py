@@ -59,12 +59,15 @@ def _windows(recipe: EmbeddingRecipe, encoder: Encoder, audio: Channels, lowest:
     step = stride * max(1, round(length / hop / _STEPS_PER_WINDOW / stride))
     steps, span = audio.shape[1] // hop // step, max(1, round(length / hop / step))
 
+    activity = np.zeros(1 + audio.shape[1] // hop)
+
     def logits(samples: Samples) -> np.ndarray:
         parts = []
         for name, view in views.items():
             levels = power(samples, band, view.bands)
             for piece in np.array_split(levels, max(1, len(samples) // (_WINDOWS_PER_FLOOR * length))):
                 compress(piece, view)
+            activity[:] += levels.mean(axis=1)
             matches = encoder.codebooks[name].matches(np.pad(levels, ((view.frames // 2, view.frames), (0, 0))), view)
             blocks = totals(matches[: steps * step // view.stride].reshape(steps, step // view.stride, -1))
             parts.append(pool(np.moveaxis(sliding_window_view(blocks, min(span, steps), axis=1), -1, 2)))
@@ -78,7 +81,17 @@ def _windows(recipe: EmbeddingRecipe, encoder: Encoder, audio: Channels, lowest:
     peaks = (middle == maximum_filter1d(middle, 2 * (3 * span // 4) + 1, mode="nearest")) & (
         expit(scores.max(axis=0)) >= lowest
     )
-    return [(at * step * hop, min(at * step * hop + length, audio.shape[1])) for at in runs(peaks, 1)[:, 0]]
+    starts = [hop * _centred(activity, at * step, length // hop) for at in runs(peaks, 1)[:, 0]]
+    return [(start, min(start + length, audio.shape[1])) for start in starts]
+
+
+def _centred(activity: np.ndarray, start: int, length: int) -> int:
+    """Move a window until the sound in it lies in its middle, as a person would cut it."""
+    for _ in range(2):
+        inside = activity[start : start + length]
+        middle = np.average(np.arange(len(inside)), weights=inside - inside.min() + 1e-9)
+        start = int(np.clip(start + round(middle - len(inside) / 2), 0, max(0, len(activity) - 1 - length)))
+    return start
 
 
 def _onsets(audio: Channels, band: Band) -> list[tuple[int, int]]:
