@@ -37,8 +37,8 @@ def judge(estimates: Estimates) -> Verdict:
     if CONFOUNDED in (leakage, harm):
         outcome = CONFOUNDED
         advice = [
-            "Do not report the foreground score as recognition of the voice.",
-            "Prefer a recipe that mixes backgrounds, and test on animals recorded away from their usual place.",
+            "Do not report the foreground score as recognition of the voice alone: the adversarial score is nearer.",
+            "Train on more backgrounds, with a recipe that mixes them, and test animals away from their usual place.",
         ]
     elif leakage == harm == NOT_DETECTED:
         outcome = NOT_DETECTED
