@@ -22,7 +22,6 @@ from aaii.recipes.folds import FOLDS, folds
 from aaii.recipes.mixing import adversarial_donors
 from aaii.recipes.robust import augment, embedding
 from aaii.recipes.robust.recipe import RobustRecipe
-from aaii.recipes.robust.ridge import Scaler
 
 measure_band = embedding.measure_band
 CHANGES = {
@@ -36,9 +35,6 @@ CHANGES = {
     ],
     "no copies": [patch.object(RobustRecipe, "_copies", lambda *_: ([], np.empty(0, int)))],
     "copies only mixed, at natural level": [patch.multiple(augment, REVERBERATED=0, COLOURED=0, HEADROOM_DB=(90, 99))],
-    "features not standardised": [
-        patch.object(Scaler, "fit", lambda rows: Scaler(rows.astype("f").mean(axis=0), np.float32(1)))
-    ],
     "one view, of 43 ms patches": [
         patch.dict(voice.LOOSE_VIEWS, syllables=voice.LOOSE_VIEWS["notes"]),
         patch.dict(voice.TIGHT_VIEWS, {"notes": voice.TIGHT_VIEWS["notes"]}, clear=True),

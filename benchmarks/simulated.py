@@ -3,6 +3,7 @@
 usage: simulated.py [verdict] [swap] [strangers] [census]
 """
 
+import os
 import sys
 import tempfile
 from collections import Counter
@@ -35,20 +36,20 @@ def judged(recipe: str, simulation: Simulation, probes: list[str], seed: int) ->
 
 
 def verdict() -> None:
-    """Forty studies of 8 to 17 owls with 16 calls each, for each way in which identity can be carried."""
+    """Forty studies of 8 to 17 owls with 16 calls each, for each way in which identity can be carried.
+
+    AAII_RECIPE names another recipe than paper-basic.
+    """
     owls = Simulation(species="owl", clips=16, days=4, voice=0, place=0)
+    recipe = os.environ.get("AAII_RECIPE", "paper-basic")
     cases = [
-        *((recipe, "the voice", replace(owls, voice=1), BACKGROUND_PROBES) for recipe in ("paper-basic", "robust")),
-        *(
-            (recipe, "the place's sounds", replace(owls, place=1), BACKGROUND_PROBES)
-            for recipe in ("paper-basic", "robust")
-        ),
-        ("paper-basic", "filtering", replace(owls, filtering=1), [*BACKGROUND_PROBES, "channel"]),
-        ("paper-basic", "reverberation", replace(owls, reverberation=1), [*BACKGROUND_PROBES, "channel"]),
-        ("paper-basic", "the voice", replace(owls, voice=1), ["channel"]),
+        ("the voice", replace(owls, voice=1), BACKGROUND_PROBES),
+        ("the place's sounds", replace(owls, place=1), BACKGROUND_PROBES),
+        ("filtering", replace(owls, filtering=1), ["background", "channel"]),
+        ("reverberation", replace(owls, reverberation=1), ["background", "channel"]),
     ]
     row("recipe", "identity lies in", "mean AUC", CONFOUNDED, NOT_DETECTED, CANNOT_TELL, "channel probe flags")
-    for recipe, carrier, simulation, probes in cases:
+    for carrier, simulation, probes in cases:
         verdicts, aucs = zip(*each(partial(judged, recipe, simulation, probes), range(STUDIES)), strict=True)
         counts = Counter(found.outcome for found in verdicts)
         flagged = sum(bool(found.channel_sensitive) for found in verdicts) if "channel" in probes else "–"
@@ -56,7 +57,7 @@ def verdict() -> None:
             recipe,
             carrier,
             np.mean(aucs),
-            *(counts[name] if len(probes) > 1 else "–" for name in (CONFOUNDED, NOT_DETECTED, CANNOT_TELL)),
+            *(counts[name] for name in (CONFOUNDED, NOT_DETECTED, CANNOT_TELL)),
             flagged,
         )
 
@@ -69,7 +70,7 @@ def swap() -> None:
             Simulation(8, 24, species=species, voice=1, filtering=1, reverberation=1, swap=True, seed=5)
         )
         test = clips[clips.table.split == "test"].foreground
-        for name in ("paper-improved", "robust"):
+        for name in ("paper-basic", "robust"):
             recipe = make(name, Options()).fit(clips)
             named = recipe.predict(test.sounds).probabilities.argmax(axis=1)
             own = np.searchsorted(recipe.classes_, test.names)

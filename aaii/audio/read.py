@@ -133,7 +133,7 @@ def _refuse(error: OSError) -> None:
 def visible_files(folder: Path) -> list[Path]:
     """Every file under ``folder`` in name order, less hidden ones such as macOS's ``._`` files."""
     found = []
-    for parent, folders, files in os.walk(folder, _refuse):
+    for parent, folders, files in os.walk(folder, onerror=_refuse):
         folders[:] = [name for name in folders if not name.startswith((".", "$")) and name not in _SYSTEM_FOLDERS]
         found += [(*Path(parent).parts, name) for name in files if not name.startswith(".")]
     return [Path(*parts) for parts in sorted(found)]

@@ -140,7 +140,7 @@ def test_animals_without_training_calls_are_strangers(tmp_path):
 def test_any_classifier_goes_through_the_same_probes_by_either_door(study, tmp_path):
     inside = aaii.evaluate(
         study,
-        recipes=[Spectrum(), make_pipeline(StandardScaler(), LogisticRegression())],
+        recipes=[Spectrum(), make_pipeline(StandardScaler(), LogisticRegression(C=0.01))],
         probes=["background", "adversarial"],
         stats="none",
     )
