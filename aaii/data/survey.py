@@ -58,23 +58,22 @@ class Survey:
                 survey.problems.append(facts)
             else:
                 survey.recordings[Locator(folder)(str(file.absolute()))] = facts
-        locator, ignored = Locator(folder), []
+        locator, ignored, seen = Locator(folder), [], {path.resolve() for path in passed_over}
         for source in sources or [folder]:
             tables = (
                 [path for path in visible_files(source) if path.suffix.lower() in SUFFIXES]
                 if source.is_dir()
                 else [source]
             )
-            for table in (
-                table for table in tables if not any(other.exists() and table.samefile(other) for other in passed_over)
-            ):
+            for table in (table for table in tables if table.resolve() not in seen):
+                seen.add(table.resolve())
                 if not survey._take(table, source, locator, reading):
                     ignored.append(table)
         if sources:
             ignored += [
                 path
                 for path in visible_files(folder)
-                if path.suffix.lower() in SUFFIXES - {".txt"} and path not in ignored
+                if path.suffix.lower() in SUFFIXES - {".txt"} and path.resolve() not in seen
             ]
         survey.sheets = [table for table in ignored if is_sheet(table, reading) and not _is_ours(table)]
         if rest := [table.name for table in ignored if table not in survey.sheets]:
