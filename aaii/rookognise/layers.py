@@ -21,7 +21,9 @@ class PCEN(nn.Module):
         with torch.autocast(power.device.type, enabled=False):
             energy = power.float() * 2.0**24
             gain, bias, root = self.logs.exp()
-            return (energy / (1.0 + self.smooth(energy)) ** gain + bias) ** root - bias**root
+            # Powers are taken through logarithms, which is several times faster on a CPU.
+            levelled = energy * torch.exp(-gain * torch.log(1.0 + self.smooth(energy)))
+            return torch.exp(root * torch.log(levelled + bias)) - bias**root
 
     def smooth(self, energy: Tensor, block: int = 40) -> Tensor:
         """M[t] = (1 − s)·M[t − 1] + s·E[t], from M[−1] = the first block's mean, a block of frames at a time."""
