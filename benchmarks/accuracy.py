@@ -6,6 +6,7 @@ usage: accuracy.py [closed] [open] [census] [enrol] [scan]
 import os
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -114,8 +115,8 @@ def enrol() -> None:
 
 
 def scan() -> None:
-    """AAII_SCENES names a folder of the test scenes, each with its .tsv."""
-    scenes = os.environ["AAII_SCENES"]
+    """AAII_SCENES names a folder that holds the scenes in test/, each with its .tsv."""
+    scenes = Path(os.environ["AAII_SCENES"]) / "test"
     events = aaii.scan(aaii.train(reference("ovenbird/later.csv")), scenes).events.assign(matched=False)
     named = []
     for path, found in events.groupby("path"):

@@ -18,8 +18,9 @@ from aaii.recipes.gate import Gate
 from aaii.recipes.interface import Arrays, Prediction, training_calls
 from aaii.rookognise.inputs import FRAME_RATE, FRAMES, RATE, mel_power
 from aaii.rookognise.network import Network
+from aaii.rookognise.sampler import Sampler
 from aaii.rookognise.settings import CONFIGURATIONS, SIZES, Settings, Size
-from aaii.rookognise.tracks import Sampler, tracks_of
+from aaii.rookognise.tracks import tracks_of
 from aaii.rookognise.training import device, run, train
 
 _VALIDATION_SHARE = 0.12
@@ -48,8 +49,7 @@ class Rookognise(FrameRecipe):
         if both := [name for name, given in sexes.items() if len(given) > 1]:
             raise InputError(f"{some(both)}: given as both female and male. Correct the column 'sex'.")
         self.sexes_ = {str(name): str(given[0]) for name, given in sexes.items()}
-        configuration, size = CONFIGURATIONS[self.settings.configuration], SIZES[self.settings.size]
-        if configuration.tasks == ("sex",) and not self.sexes_:
+        if CONFIGURATIONS[self.settings.configuration].tasks == ("sex",) and not self.sexes_:
             raise InputError(f"{self.name} learns only the sex, and the manifest has no 'sex' column.")
         held = self._validation_rows(clips)
         # A recording with rows on both sides cannot be used whole by either.
@@ -58,13 +58,7 @@ class Rookognise(FrameRecipe):
                 clips.table.assign(held=held).groupby("file").held.transform("nunique") == 1, ""
             )
         )
-        sampler = Sampler(
-            tracks_of(clips[~held], self.classes_),
-            self.classes_,
-            self.settings.mixing,
-            configuration.random_channel,
-            size.epoch,
-        )
+        sampler = Sampler(tracks_of(clips[~held], self.classes_), self.classes_, self.settings)
         rng, tracks = np.random.default_rng(self.seed), tracks_of(clips[held], self.classes_)
         tracks = [
             track
@@ -80,17 +74,7 @@ class Rookognise(FrameRecipe):
         torch.manual_seed(self.seed)
         self.network_ = self._build()
         order = [self.sexes_.get(name, "") for name in self.classes_]
-        self.best_ = train(
-            self.network_,
-            sampler,
-            validation,
-            order,
-            self.settings.epochs,
-            size.batch,
-            size.rate,
-            self.seed,
-            self._checkpoint(clips),
-        )
+        self.best_ = train(self.network_, sampler, validation, order, self.settings, self.seed, self._checkpoint(clips))
         self.threshold_ = self.best_["threshold"]
         torch.set_num_threads(1)
         return self

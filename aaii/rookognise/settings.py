@@ -9,12 +9,14 @@ TASKS = ("detection", "sex", "presence", "identity")
 
 @dataclass(frozen=True)
 class Size:
-    """Filters in the encoder's first and later convolutions, its output, each dense convolution and each head; the
-    LSTM's width each way; the examples in a batch; the peak learning rate; and the fewest examples in an epoch.
+    """Filters in the encoder's first and later convolutions, the one across the bands, its output, each dense
+    convolution and each head; the LSTM's width each way; the examples in a batch; the peak learning rate; and the
+    fewest examples in an epoch.
     """
 
     first: int
     filters: int
+    across: int
     encoding: int
     dense: int
     head: int
@@ -25,9 +27,9 @@ class Size:
 
 
 SIZES = {
-    "full": Size(64, 128, 512, 64, 128, 128, 4, 1e-3, 400),
-    "small": Size(16, 32, 128, 16, 64, 32, 4, 1e-2, 400),
-    "tiny": Size(8, 16, 48, 8, 24, 16, 2, 1e-2, 60),
+    "full": Size(64, 128, 128, 512, 64, 128, 128, 2, 3e-3, 400),
+    "small": Size(8, 16, 64, 128, 16, 64, 32, 2, 1e-2, 400),
+    "tiny": Size(8, 8, 32, 48, 8, 24, 16, 2, 1e-2, 60),
 }
 
 
@@ -57,11 +59,14 @@ CONFIGURATIONS = {
 
 @dataclass(frozen=True)
 class Settings:
-    """``mixing`` adds our stratified background mixing, which the paper does not have."""
+    """``mixing`` adds our stratified background mixing. ``plain`` trains as the paper does, with neither packed
+    examples nor guides.
+    """
 
     size: str = "full"
     configuration: str = "MT_Product"
     mixing: bool = False
+    plain: bool = False
     epochs: int = 50
 
     @classmethod
@@ -70,7 +75,7 @@ class Settings:
         words = {size: ("size", size) for size in SIZES} | {
             key.lower(): ("configuration", key) for key in CONFIGURATIONS
         }
-        words |= {"rc": ("configuration", "Rookognise_RC"), "mix": ("mixing", "yes")}
+        words |= {"rc": ("configuration", "Rookognise_RC"), "mix": ("mixing", "yes"), "plain": ("plain", "yes")}
         if unknown := [word for word in name.split("-")[1:] if word not in words]:
             raise InputError(
                 f"'{unknown[0]}' means nothing in the recipe '{name}'. After 'rookognise-' may come: "
@@ -78,5 +83,9 @@ class Settings:
             )
         chosen = dict(words[word] for word in name.split("-")[1:])
         return cls(
-            chosen.get("size", "full"), chosen.get("configuration", "MT_Product"), "mixing" in chosen, epochs or 50
+            chosen.get("size", "full"),
+            chosen.get("configuration", "MT_Product"),
+            "mixing" in chosen,
+            "plain" in chosen,
+            epochs or 50,
         )

@@ -16,8 +16,10 @@ from torch import Tensor
 from aaii.progress import bar, log
 from aaii.recipes.frames import Frames, areas, targets
 from aaii.rookognise.inputs import FRAMES, padded
-from aaii.rookognise.network import Network
-from aaii.rookognise.tracks import Example, Sampler
+from aaii.rookognise.network import PRESENCE_STRIDE, Network
+from aaii.rookognise.sampler import Sampler
+from aaii.rookognise.settings import SIZES, Settings
+from aaii.rookognise.tracks import Example
 
 GAMMA, SMOOTHING, WEIGHT_DECAY = 2, 0.05, 1e-4
 LOWEST_RATE, CYCLE_EPOCHS, PATIENCE = 1e-6, 6, 15
@@ -48,6 +50,13 @@ def focal_loss(probability: Tensor, label: Tensor, weight: Tensor) -> Tensor:
     return (weight * (y * (1 - p) + (1 - y) * p) ** GAMMA * -(y * p.log() + (1 - y) * (1 - p).log())).sum(-1).mean()
 
 
+def guide_loss(logits: Tensor, active: Tensor) -> Tensor:
+    """Cross-entropy over the animals, at the steps where one known animal calls alone."""
+    active = active[:, :: 1 if logits.shape[1] == FRAMES else PRESENCE_STRIDE]
+    alone = active[..., :-1] * (active.sum(-1, keepdim=True) == 1)
+    return -(alone * logits.log_softmax(-1)).sum() / alone.sum().clamp(min=1)
+
+
 def learning_rate(epoch: float, highest: float) -> float:
     """A triangle every six epochs, whose peak halves each time."""
     cycle, phase = divmod(epoch / CYCLE_EPOCHS, 1)
@@ -65,16 +74,22 @@ def run(network: Network, windows: Sequence[np.ndarray]) -> list[Frames]:
 
 
 def train(
-    network: Network, sampler: Sampler, validation: list[Example], sexes: Sequence[str], epochs: int, batch: int,
-    highest_rate: float, seed: int, checkpoint: Path | None,
-) -> dict[str, Any]:  # fmt: skip
+    network: Network,
+    sampler: Sampler,
+    validation: list[Example],
+    sexes: Sequence[str],
+    settings: Settings,
+    seed: int,
+    checkpoint: Path | None,
+) -> dict[str, Any]:
     """Train in place, leaving the best epoch's weights. Gives the best ``epoch``, its ``auprc`` and its
     ``threshold``.
     """
-    where, steps = device(), -(-len(sampler) // batch)
+    size, epochs = SIZES[settings.size], settings.epochs
+    where, steps = device(), -(-len(sampler) // size.batch)
     network.to(where)
     optimiser = Ranger21(
-        network.parameters(), epochs * steps, highest_rate, disable_lr_scheduler=True, weight_decay=WEIGHT_DECAY
+        network.parameters(), epochs * steps, size.rate, disable_lr_scheduler=True, weight_decay=WEIGHT_DECAY
     )
     state: dict[str, Any] = {
         "epochs": 0,
@@ -94,8 +109,8 @@ def train(
         total = 0.0
         with bar(f"Epoch {epoch + 1}", steps) as advance:
             for step, numbers in enumerate(np.array_split(rng.permutation(len(sampler)), steps)):
-                optimiser.param_groups[0]["lr"] = learning_rate(epoch + step / steps, highest_rate)
-                loss = _loss(network, [sampler.draw(number, rng) for number in numbers], sexes, where)
+                optimiser.param_groups[0]["lr"] = learning_rate(epoch + step / steps, size.rate)
+                loss = _loss(network, [sampler.draw(number, rng) for number in numbers], sexes, not settings.plain)
                 optimiser.zero_grad()
                 loss.backward()
                 optimiser.step()
@@ -120,20 +135,19 @@ def train(
     return dict(state["best"])
 
 
-def _loss(network: Network, examples: list[Example], sexes: Sequence[str], where: torch.device) -> Tensor:
-    truth = [targets(np.pad(active, ((0, FRAMES - len(active)), (0, 0))), sexes, FRAMES) for _, active in examples]
+def _loss(network: Network, examples: list[Example], sexes: Sequence[str], guided: bool) -> Tensor:
+    where = next(network.parameters()).device
+    active = np.stack([np.pad(own, ((0, FRAMES - len(own)), (0, 0))) for _, own in examples])
+    labels, weights = zip(*(targets(own, sexes, FRAMES) for own in active), strict=True)
     with mixed_precision(where):
-        outputs = network(torch.from_numpy(np.stack([padded(power) for power, _ in examples])).to(where))
-    losses = [
-        focal_loss(
-            scores,
-            *(
-                torch.from_numpy(np.stack([pair[part][task] for pair in truth])).to(where, torch.float32)
-                for part in (0, 1)
-            ),
-        )
-        for task, scores in outputs.items()
-    ]
+        outputs, guides = network.guided(torch.from_numpy(np.stack([padded(power) for power, _ in examples])).to(where))
+
+    def batched(parts: Sequence[Frames], task: str) -> Tensor:
+        return torch.from_numpy(np.stack([part[task] for part in parts])).to(where, torch.float32)
+
+    losses = [focal_loss(scores, batched(labels, task), batched(weights, task)) for task, scores in outputs.items()]
+    if guided:
+        losses += [guide_loss(logits, torch.from_numpy(active).to(where, torch.float32)) for logits in guides]
     return torch.stack(losses).sum()
 
 
