@@ -15,6 +15,7 @@ from aaii.parallel import each, stack
 FRAME_S, TIGHT_HOP_S, LOOSE_HOP_S = 512 / 24_000, 128 / 24_000, 192 / 24_000
 _LEARNING_PATCHES = 14_000
 _MATCH_THRESHOLD = np.float32(0.15)
+_ECHO_LAG, _ECHO_FADE, _LEAST_KEPT = 2, 0.85, 0.05
 _FEWEST_PATCHES = 5
 _PATCHES_AT_ONCE = 2_048
 
@@ -66,10 +67,24 @@ def power(samples: Samples, band: Band, bands: int) -> np.ndarray:
     )
 
 
+def _echo(levels: np.ndarray) -> np.ndarray:
+    """What a reverberant place would leave of earlier frames: a fading mean of the 32 that end two frames ago."""
+    echo = np.zeros_like(levels)
+    echo[_ECHO_LAG:] = (1 - _ECHO_FADE) * levels[:-_ECHO_LAG]
+    for reach in (1, 2, 4, 8, 16):
+        echo[reach:] += _ECHO_FADE**reach * echo[:-reach]
+    return echo
+
+
 def compress(levels: np.ndarray, view: View) -> None:
-    """Turn power into what a view takes its patches from, in place. The result does not depend on the gain."""
+    """Turn power into what a view takes its patches from, in place. The result does not depend on the gain.
+
+    The tails of sounds are subtracted first, since they belong to the place more than to the voice.
+    """
+    floor = 2 * noise_floor(levels, 0.2) if view.compression == "floor" else None
+    np.maximum(levels - _echo(levels), _LEAST_KEPT * levels, out=levels)
     mean = levels.mean() + np.float32(1e-30)
-    levels /= 2 * noise_floor(levels, 0.2) + 1e-6 * mean if view.compression == "floor" else 2e-3 * mean
+    levels /= 2e-3 * mean if floor is None else floor + 1e-6 * mean
     np.log1p(levels, out=levels)
     if view.compression == "shape":
         levels -= levels.mean(axis=0)

@@ -1,5 +1,6 @@
 """Deciding between a known animal and a stranger, at a stated rate of strangers accepted."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,7 +10,10 @@ from aaii.errors import InputError
 
 FALSE_ACCEPT = 0.1
 FEWEST_ANIMALS = 4
-_QUANTILES = 200
+_QUANTILES, _DRAWS = 200, 50_000
+_IMAGINED = 4
+# How many of the strangers' standard deviations residents are taken to score above them, where none could be held out.
+_USUAL_GAP = 2
 # Below this a detector is sure that there is no call.
 _NO_CALL = 0.1
 
@@ -28,7 +32,7 @@ def decision_at(p: np.ndarray, false_accept: float) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Gate:
-    """The scores that training clips got when their whole animal, or only their date or encounter, was held out.
+    """What strangers and residents score, judged by holding out whole animals, or only dates or encounters.
 
     Each is kept as quantiles, and is empty where the training data could not give it.
     """
@@ -38,12 +42,24 @@ class Gate:
     smoothing: float = 0.0
 
     @classmethod
-    def of(cls, strangers: np.ndarray, residents: np.ndarray, animals: int) -> "Gate":
-        """A few held-out animals show only part of what strangers can score, so their scores are smoothed outwards."""
-        points = (np.arange(_QUANTILES) + 0.5) / _QUANTILES
-        smoothing = float(strangers.std()) / np.sqrt(animals) + 1e-6
+    def of(cls, strangers: Sequence[np.ndarray], residents: np.ndarray) -> "Gate":
+        """What strangers score, from the scores of each of the few animals that could be held out.
+
+        How one animal's calls vary is well seen, but whether two of so few animals sound alike is luck. So the animals'
+        mean scores are drawn towards their median, with half the spread of those below it, and are joined by a few
+        imagined animals, each anywhere between a stranger and a resident.
+        """
+        rng, points = np.random.default_rng(0), (np.arange(_QUANTILES) + 0.5) / _QUANTILES
+        means, spread = np.array([own.mean() for own in strangers]), float(np.concatenate(strangers).std())
+        middle = np.median(means)
+        drawn = rng.normal(middle, np.sqrt(np.mean(np.minimum(means - middle, 0) ** 2) / 2), _DRAWS)
+        drawn += rng.choice(np.concatenate([own - own.mean() for own in strangers]), _DRAWS)
+        known = rng.choice(residents, _DRAWS) if len(residents) else middle + _USUAL_GAP * spread
+        nearness = rng.random(_DRAWS) * (rng.random(_DRAWS) < _IMAGINED / (len(means) + _IMAGINED))
         return cls(
-            np.quantile(strangers, points), np.quantile(residents, points) if len(residents) else residents, smoothing
+            np.quantile(drawn + nearness * np.maximum(known - drawn, 0), points),
+            np.quantile(residents, points) if len(residents) else residents,
+            spread / np.sqrt(len(means)) + 1e-6,
         )
 
     @property

@@ -106,9 +106,9 @@ class Recipe(ABC):
             )
             held = foreign | (fold == number)
             scores = other.predict(calls[held].sounds).score
-            strangers.append(scores[foreign[held]])
+            strangers += [scores[labels[held] == animal] for animal in absent]
             residents.append(scores[~foreign[held]])
-        return Gate.of(np.concatenate(strangers), np.concatenate(residents), len(classes))
+        return Gate.of(strangers, np.concatenate(residents))
 
     def scan_margin(self) -> float:
         """The seconds that :meth:`find` needs on either side of a stretch. Raises if the recipe cannot find calls."""

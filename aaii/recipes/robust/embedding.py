@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict
 from typing import Any, Self
 
 import numpy as np
@@ -15,26 +15,13 @@ from aaii.recipes.folds import NEVER, folds
 from aaii.recipes.gate import Gate
 from aaii.recipes.interface import Arrays, Prediction, Recipe, from_arrays, softmax, to_arrays, training_calls
 from aaii.recipes.robust import augment
+from aaii.recipes.robust.holding_out import fit_gate
+from aaii.recipes.robust.memory import BACKGROUND, CALL, COPY, STRANGER, Memory
 from aaii.recipes.robust.ridge import PENALTY, Linear, Scaler, fit_head, ridge
-from aaii.recipes.robust.verifier import Verifier, fit_verifier
+from aaii.recipes.robust.verifier import DIMENSIONS, Verifier, subspace
 
-# What a remembered row is: a training call, a copy of one moved elsewhere, a made-up stranger, or a background.
-CALL, COPY, STRANGER, BACKGROUND = range(4)
 _MOST_BACKGROUNDS = 1_000
 _DETECTOR_SLOPE = 12
-
-
-@dataclass(frozen=True)
-class Memory:
-    """Every embedding that the head was fitted to, which is enough to fit it again without the audio."""
-
-    embeddings: np.ndarray
-    role: np.ndarray
-    animal: np.ndarray
-    fold: np.ndarray
-
-    def __add__(self, other: "Memory") -> "Memory":
-        return Memory(*(np.concatenate([getattr(self, part.name), getattr(other, part.name)]) for part in fields(self)))
 
 
 class EmbeddingRecipe(Recipe):
@@ -44,7 +31,6 @@ class EmbeddingRecipe(Recipe):
     """
 
     band_: Band
-    learns_features = False
 
     @abstractmethod
     def embed(self, sounds: Sequence[Sound], label: str | None = None) -> np.ndarray:
@@ -53,6 +39,10 @@ class EmbeddingRecipe(Recipe):
     @abstractmethod
     def _prepare(self, calls: Clips, backgrounds: Clips, rng: np.random.Generator) -> None:
         """Learn whatever :meth:`embed` needs."""
+
+    def _learnt_widths(self) -> list[int]:
+        """If the features were learnt from the training calls, the widths of an embedding's parts of unit length."""
+        return []
 
     def _copies(
         self, calls: Clips, backgrounds: Clips, count: int, rng: np.random.Generator
@@ -79,6 +69,7 @@ class EmbeddingRecipe(Recipe):
             np.repeat([CALL, COPY, STRANGER, BACKGROUND], [len(calls), len(copies), len(strangers), len(silent)]),
             np.concatenate([calls.names[origin], silent.names]),
             np.concatenate([folds(calls.table)[origin], np.full(len(silent), NEVER)]),
+            np.concatenate([origin, len(calls) + np.arange(len(silent))]),
         )
 
     def fit_memory(self, memory: Memory) -> None:
@@ -89,11 +80,11 @@ class EmbeddingRecipe(Recipe):
         self.scaler_ = Scaler.fit(memory.embeddings[heard])
         scaled = self.scaler_(np.concatenate([memory.embeddings[heard], memory.embeddings[silent]]))
         rows, fold, original = scaled[: len(labels)], memory.fold[heard], memory.role[heard] == CALL
-        self.head_, self.penalty_, self.validated_ = fit_head(rows, labels, fold, original)
-        cohort = self.scaler_(memory.embeddings[made_up]), np.searchsorted(self.classes_, memory.animal[made_up])
-        self.verifier_, self.gate_ = fit_verifier(
-            rows, labels, fold, original, *cohort, self.learns_features, np.random.default_rng(self.seed)
-        )
+        self.head_, self.penalty_, self.validated_ = fit_head(rows, labels, fold, original, memory.source[heard])
+        rng, cohort = np.random.default_rng(self.seed), self.scaler_(memory.embeddings[made_up])
+        basis = subspace(np.concatenate([rows[:: len(rows) // 5_000 + 1], cohort]), DIMENSIONS, rng)
+        self.verifier_ = Verifier.fit(basis, rows, labels, cohort)
+        self.gate_ = fit_gate(memory, basis, self._learnt_widths(), rng)
         self.detector_ = None
         if silent.any():
             is_call = (np.arange(len(scaled)) < len(rows)).astype(int)

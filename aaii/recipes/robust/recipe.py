@@ -15,8 +15,9 @@ from aaii.features.voice import FRAME_S, Codebook, Encoder, View
 from aaii.recipes.folds import NEVER
 from aaii.recipes.interface import Arrays, Call, from_arrays, to_arrays
 from aaii.recipes.robust.augment import copies_per_call
-from aaii.recipes.robust.embedding import BACKGROUND, CALL, COPY, EmbeddingRecipe, Memory
+from aaii.recipes.robust.embedding import EmbeddingRecipe
 from aaii.recipes.robust.finding import find_calls
+from aaii.recipes.robust.memory import BACKGROUND, CALL, COPY, Memory
 from aaii.recipes.robust.views import choose_encoder
 
 
@@ -27,13 +28,14 @@ class RobustRecipe(EmbeddingRecipe):
     name: str = "robust"
     seed: int = 0
 
-    learns_features = True
-
     def embed(self, sounds: Sequence[Sound], label: str | None = None) -> np.ndarray:
         return self.encoder_.embed(sounds, label)
 
     def _prepare(self, calls: Clips, backgrounds: Clips, rng: np.random.Generator) -> None:
         self.encoder_ = choose_encoder(calls, backgrounds, self.band_, rng)
+
+    def _learnt_widths(self) -> list[int]:
+        return [view.centroids for view in self.encoder_.views.values() for _ in ("excess", "maximum")]
 
     def enrolled(self, new: Clips, examples: Clips, seed: int) -> "RobustRecipe":
         """A recipe that also knows the ``new`` clips, given a few stored ``examples`` of the old.
@@ -61,9 +63,8 @@ class RobustRecipe(EmbeddingRecipe):
                     for name, at in zip(old.names, old.table.turn, strict=True)
                 ]
             )
-            memory += Memory(
-                self.embed(sounds).astype(np.float16), np.full(len(sounds), COPY), old.names[origin], fold[origin]
-            )
+            moved = self.embed(sounds).astype(np.float16)
+            memory += Memory(moved, np.full(len(sounds), COPY), old.names[origin], fold[origin], origin)
         grown.copies_, grown.mixed_ = self.copies_, self.mixed_ or len(backgrounds) > 0
         grown.fit_memory(memory)
         return grown

@@ -15,6 +15,7 @@ _PENALTIES = (0.03, 0.3, PENALTY, 4.0)
 _TEMPERATURES = np.geomspace(1, 100, 41)
 _FEWEST_HELD_OUT = 30
 _BLOCK = 4_096
+EXAGGERATION = 3.0
 
 
 @dataclass(frozen=True)
@@ -87,30 +88,52 @@ def can_validate(labels: np.ndarray, fold: np.ndarray, original: np.ndarray) -> 
     return bool(held.sum() >= _FEWEST_HELD_OUT and 2 * len(np.unique(labels[held])) >= len(np.unique(labels)))
 
 
-def held_out_logits(rows: np.ndarray, labels: np.ndarray, fold: np.ndarray, penalties: Sequence[float]) -> np.ndarray:
-    """Each row's logits from a fit without its fold, shape (penalties, rows, classes); zero if never held out."""
+def exaggerated(rows: np.ndarray, source: np.ndarray) -> np.ndarray:
+    """Rows moved further from the mean of those with the same ``source``.
+
+    A call and its copies differ only in where they seem to be heard. With those differences enlarged, a fit pays more
+    for leaning on a place, though every training call was heard in its animal's own.
+    """
+    spread = np.zeros((source.max() + 1, rows.shape[1]), np.float32)
+    np.add.at(spread, source, rows)
+    spread *= ((1 / EXAGGERATION - 1) / np.maximum(np.bincount(source), 1))[:, None]
+    spread = spread[source]
+    spread += rows
+    spread *= EXAGGERATION
+    return spread
+
+
+def held_out_logits(
+    rows: np.ndarray, fitted: np.ndarray, labels: np.ndarray, fold: np.ndarray, penalties: Sequence[float]
+) -> np.ndarray:
+    """Each row's logits from a fit to the ``fitted`` rows of the other folds.
+
+    The shape is (penalties, rows, classes), with zeros for a row that is never held out.
+    """
     classes = labels.max() + 1
     logits = np.zeros((len(penalties), len(rows), classes), np.float32)
     for number, fits in enumerate(
-        each(lambda number: ridge(rows, labels, classes, penalties, fold != number), range(FOLDS))
+        each(lambda number: ridge(fitted, labels, classes, penalties, fold != number), range(FOLDS))
     ):
         logits[:, fold == number] = [fit(rows)[fold == number] for fit in fits]
     return logits
 
 
 def fit_head(
-    rows: np.ndarray, labels: np.ndarray, fold: np.ndarray, original: np.ndarray
+    rows: np.ndarray, labels: np.ndarray, fold: np.ndarray, original: np.ndarray, source: np.ndarray
 ) -> tuple[Linear, float, bool]:
     """The classifier, its penalty, and whether that and the temperature were chosen by validation."""
-    penalty, temperature = PENALTY, TEMPERATURE
+    penalty, temperature, fitted = PENALTY, TEMPERATURE, exaggerated(rows, source)
     if validated := can_validate(labels, fold, original):
         held = original & (fold != NEVER)
-        losses = [_losses(logits[held], labels[held]) for logits in held_out_logits(rows, labels, fold, _PENALTIES)]
+        losses = [
+            _losses(logits[held], labels[held]) for logits in held_out_logits(rows, fitted, labels, fold, _PENALTIES)
+        ]
         lowest = np.array([loss.min() for loss in losses])
         default = _PENALTIES.index(PENALTY)
         best = int(lowest.argmin()) if lowest.min() < 0.9 * lowest[default] else default
         penalty, temperature = _PENALTIES[best], _TEMPERATURES[losses[best].argmin()]
-    fit = ridge(rows, labels, labels.max() + 1, [penalty], np.ones(len(rows), bool))[0]
+    fit = ridge(fitted, labels, labels.max() + 1, [penalty], np.ones(len(rows), bool))[0]
     return Linear(fit.weights * np.float32(temperature), fit.bias * np.float32(temperature)), penalty, validated
 
 

@@ -11,7 +11,7 @@ from aaii.features.voice import LOOSE_VIEWS, TIGHT_VIEWS, Encoder, View
 from aaii.recipes.folds import NEVER, folds
 from aaii.recipes.mixing import in_turns
 from aaii.recipes.robust import augment
-from aaii.recipes.robust.ridge import PENALTY, Scaler, can_validate, held_out_logits
+from aaii.recipes.robust.ridge import PENALTY, Scaler, can_validate, exaggerated, held_out_logits
 from aaii.recipes.robust.verifier import subspace
 
 _LEARNING_CALLS, _LEARNING_COPIES = 400, 100
@@ -55,7 +55,8 @@ def choose_encoder(calls: Clips, backgrounds: Clips, band: Band, rng: np.random.
         reduced[name] = rows @ subspace(rows, 200, rng)
 
     def recalls(names: tuple[str, ...]) -> pd.Series:
-        named = held_out_logits(np.hstack([reduced[name] for name in names]), labels, fold, [PENALTY])[0].argmax(axis=1)
+        rows = np.hstack([reduced[name] for name in names])
+        named = held_out_logits(rows, exaggerated(rows, origin), labels, fold, [PENALTY])[0].argmax(axis=1)
         return pd.Series(named == labels)[fold != NEVER].groupby(labels[fold != NEVER]).mean()
 
     best, usual = default, recalls(default)
