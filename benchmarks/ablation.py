@@ -20,7 +20,7 @@ from aaii.features import voice
 from aaii.parallel import cores
 from aaii.recipes.folds import FOLDS, folds
 from aaii.recipes.mixing import adversarial_donors
-from aaii.recipes.robust import augment, embedding
+from aaii.recipes.robust import augment, embedding, ridge
 from aaii.recipes.robust.recipe import RobustRecipe
 
 measure_band = embedding.measure_band
@@ -35,6 +35,8 @@ CHANGES = {
     ],
     "no copies": [patch.object(RobustRecipe, "_copies", lambda *_: ([], np.empty(0, int)))],
     "copies only mixed, at natural level": [patch.multiple(augment, REVERBERATED=0, COLOURED=0, HEADROOM_DB=(90, 99))],
+    "copies not exaggerated": [patch.object(ridge, "EXAGGERATION", 1)],
+    "echoes not subtracted": [patch.object(voice, "_LEAST_KEPT", 1)],
     "one view, of 43 ms patches": [
         patch.dict(voice.LOOSE_VIEWS, syllables=voice.LOOSE_VIEWS["notes"]),
         patch.dict(voice.TIGHT_VIEWS, {"notes": voice.TIGHT_VIEWS["notes"]}, clear=True),

@@ -12,7 +12,7 @@ CLIPS, RATE = 3_600, 48_000
 
 
 def write_inputs() -> None:
-    """Three hours of ovenbird recordings as 3 s clips, and 100 minutes of them as 10-minute recordings."""
+    """Three hours of ovenbird recordings as 3 s clips, and 200 minutes as 10-minute recordings."""
     clips, long = workspace("clips"), workspace("long")
     if len(list(clips.iterdir())) == CLIPS:
         return
@@ -22,8 +22,7 @@ def write_inputs() -> None:
         for at, samples in enumerate(audio):
             for part, start in enumerate((0, 3.5, 7)):
                 soundfile.write(clips / f"{group}-{at}-{part}.wav", samples[round(start * RATE) :][: 3 * RATE], RATE)
-        if group < 10:
-            soundfile.write(long / f"{group}.wav", np.concatenate(audio), RATE)
+        soundfile.write(long / f"{group}.wav", np.concatenate(audio), RATE)
 
 
 def main() -> None:

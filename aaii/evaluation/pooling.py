@@ -20,3 +20,14 @@ def deviates(p: np.ndarray) -> np.ndarray:
 def pooled_p(mean_deviate: np.ndarray, encounters: np.ndarray) -> np.ndarray:
     """The chance of so high a mean over that many encounters of one animal, if each call's p were true."""
     return ndtr(-mean_deviate / np.sqrt(SHARED + (1 - SHARED) / encounters))
+
+
+def strongest_p(each: np.ndarray) -> float:
+    """About the chance that one stranger's best few encounters would be as good as the best few of these deviates.
+
+    Strangers who are nearest to an animal would drown its own calls in a plain mean. So the best one, two and so on are
+    averaged, less what the best of that many gain by luck (Blom's approximation), and the strongest case counts.
+    """
+    taken = np.arange(1, len(each) + 1)
+    luck = -np.sqrt(1 - SHARED) * ndtri((taken - 0.375) / (len(each) + 0.25))
+    return float(pooled_p(np.cumsum(np.sort(each)[::-1] - luck) / taken, taken).min())

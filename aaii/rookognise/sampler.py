@@ -82,7 +82,9 @@ class Sampler:
         pieces, spaced = [self._call(number, _WIDEST_MARGIN, rng)], self.gaps and not self.calls[number][0].whole
         while (room := FRAMES - sum(len(active) for _, active in pieces)) > 0:
             quiet = spaced and rng.random() < 0.5
-            power, active = self._gap(rng) if quiet else self._call(int(rng.integers(len(self.calls))), _WIDEST_MARGIN, rng)
+            power, active = (
+                self._gap(rng) if quiet else self._call(int(rng.integers(len(self.calls))), _WIDEST_MARGIN, rng)
+            )
             if rng.random() < 0.5:
                 pieces.append((power[:, :, :room], active[:room]))
             else:

@@ -15,13 +15,13 @@ from aaii.data.clips import encounters
 from aaii.data.manifest import ALIASES, Reading, parse_rows
 from aaii.data.table import find_columns, read_table, spellings, write_table
 from aaii.errors import InputError, Problem
-from aaii.evaluation.pooling import deviates, pooled_p
+from aaii.evaluation.pooling import deviates, strongest_p
 from aaii.output import PathLike, check_file, writing_file
 from aaii.recipes.gate import FALSE_ACCEPT
 from aaii.workflows.sources import paths
 
 # The chance of a false capture that each test of an animal and occasion may run.
-_FALSE_CAPTURE = 0.015
+_FALSE_CAPTURE = 0.02
 # For tables with decisions only: a stranger's own rate of acceptance varies about FALSE_ACCEPT with this concentration.
 _CONCENTRATION = 3
 _PERIODS = {"day": "D", "week": "W-SUN", "year": "Y"}
@@ -172,15 +172,18 @@ def _evidence(calls: pd.DataFrame, place: str | None) -> pd.DataFrame:
         }
     ).groupby([*keys, "encounter"]).mean()  # fmt: skip
     table = each.groupby(keys).agg(
-        encounters=("known", "size"), known=("known", "sum"), deviate=("deviate", "mean"), graded=("graded", "min")
+        encounters=("known", "size"),
+        known=("known", "sum"),
+        pooled=("deviate", lambda own: strongest_p(own.to_numpy())),
+        graded=("graded", "min"),
     )
     counted = betabinom.sf(
         table.known.round() - 1, table.encounters, _CONCENTRATION * FALSE_ACCEPT, _CONCENTRATION * (1 - FALSE_ACCEPT)
     )
-    table["stranger_p"] = np.where(table.graded == 1, pooled_p(table.deviate, table.encounters), counted)
+    table["stranger_p"] = np.where(table.graded == 1, table.pooled, counted)
     places = table.groupby(keys[:2]).encounters.transform("size")
     return (
-        table.drop(columns=["deviate", "graded"])
+        table.drop(columns=["pooled", "graded"])
         .assign(captured=(table.stranger_p * places <= _FALSE_CAPTURE) & (table.known > 0))
         .reset_index()
     )

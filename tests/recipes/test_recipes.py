@@ -17,7 +17,7 @@ from aaii.recipes.catalogue import Options, make
 from aaii.recipes.folds import NEVER, folds
 from aaii.recipes.forest import Forest
 from aaii.recipes.mixing import adversarial_donors, own_donors, stratified
-from aaii.recipes.robust.ridge import ridge
+from aaii.recipes.robust.ridge import EXAGGERATION, exaggerated, ridge
 
 RNG = np.random.default_rng
 
@@ -121,3 +121,11 @@ def test_a_recipe_is_a_scikit_learn_classifier():
     classifier = clone(aaii.VoiceClassifier("paper-learnt", rate=calls.sounds[0].rate))
     assert cross_val_score(classifier, waveforms, labels, cv=2).mean() > 0.6
     assert classifier.fit(waveforms, labels).predict(waveforms[7:9]).tolist() == [10, 2]
+
+
+def test_exaggeration_keeps_each_calls_mean_and_widens_its_copies():
+    rows, source = RNG(0).standard_normal((30, 4), np.float32), RNG(1).choice([0, 2, 5], 30)
+    wide = exaggerated(rows, source)
+    for own in source == np.unique(source)[:, None]:
+        np.testing.assert_allclose(wide[own].mean(axis=0), rows[own].mean(axis=0), atol=1e-5)
+        np.testing.assert_allclose(wide[own].std(axis=0), EXAGGERATION * rows[own].std(axis=0), rtol=1e-4)

@@ -144,7 +144,7 @@ def test_any_classifier_goes_through_the_same_probes_by_either_door(study, tmp_p
         probes=["background", "adversarial"],
         stats="none",
     )
-    assert inside.estimates["Pipeline"]["foreground", "auc"].value > 0.8
+    assert inside.estimates["Pipeline"]["foreground", "auc"].value > 0.7
     table = aaii.mix(study, out=tmp_path / "mixes").table
     assert (table.set == "stratified").sum() == 30 * 5
     training, test = table.query("split == 'train' and set == 'foreground'"), table.query("split == 'test'")

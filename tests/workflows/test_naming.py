@@ -60,9 +60,8 @@ def test_a_new_owner_does_not_inherit_the_site(tmp_path):
     )
     answers = aaii.identify(trained, later).sites.set_index("owner")
     assert answers.answer["sim01"] == "new owner" and answers.error_rate["sim01"] <= 0.05
-    assert (answers.answer.drop("sim01") == "same animal").mean() > 0.7 and "new owner" not in set(
-        answers.answer.drop("sim01")
-    )
+    stayed = answers.drop("sim01")
+    assert (stayed.answer == "same animal").mean() > 0.7 and stayed.p_if_same_animal.min() > 0.05 / len(stayed)
 
 
 def test_enrolment_needs_no_old_audio_and_leaves_the_old_model(tmp_path):

@@ -143,3 +143,10 @@ def test_real_annotation_files(tmp_path):
         ["I73", "certain"],
         ["I49", "uncertain"],
     ]
+
+
+def test_a_named_annotation_table_in_the_folder_is_not_also_the_field_sheet(tmp_path):
+    long_recording(tmp_path / "a.wav", [(4, 0), (14, 1)], 30)
+    (tmp_path / "calls.csv").write_text("path,start,end,individual\na.wav,3.7,5.5,A\na.wav,13.7,15.5,B\n")
+    aaii.prepare(tmp_path, annotations=tmp_path / "calls.csv", out=tmp_path / "manifest.csv")
+    assert read(tmp_path / "manifest.csv").query("kind == 'foreground'").individual.tolist() == ["A", "B"]
