@@ -185,5 +185,6 @@ def _evidence(calls: pd.DataFrame, place: str | None) -> pd.DataFrame:
     return (
         table.drop(columns=["pooled", "graded"])
         .assign(captured=(table.stranger_p * places <= _FALSE_CAPTURE) & (table.known > 0))
+        .round({"known": 2, "stranger_p": 6})
         .reset_index()
     )

@@ -15,7 +15,7 @@ from aaii.data.load import stream
 from aaii.data.manifest import Manifest, Reading, read_inputs
 from aaii.data.table import write_table
 from aaii.errors import InputError, Problem
-from aaii.evaluation.pooling import deviates, pooled_p
+from aaii.evaluation.pooling import deviates, strongest_p
 from aaii.journal import file_stamp
 from aaii.output import PathLike, check_file, writing_file
 from aaii.parallel import cores
@@ -231,9 +231,13 @@ def _site_answers(model: Model, rows: pd.DataFrame, prediction: Prediction) -> p
             # Calls that go to another of the site's animals say nothing about this one.
             own = here[heard[here] & ((best[here] == column) | ~np.isin(best[here], columns))]
             count, errors = len(set(moments[own])), [np.nan, np.nan]
-            for at, chance in enumerate([model.gate.stranger_p, model.gate.resident_p] if count else []):
-                mean = pd.Series(deviates(chance(prediction.scores[own, column]))).groupby(moments[own]).mean().mean()
-                errors[at] = float(pooled_p(mean, np.array(count)))
+            if count:
+                # Neighbours are heard here too, so the best encounters speak for the owner, and not the average.
+                scores = pd.Series(prediction.scores[own, column]).groupby(moments[own]).mean().to_numpy()
+                errors = [
+                    strongest_p(deviates(model.gate.stranger_p(scores))),
+                    float(model.gate.resident_p(scores).max()),
+                ]
             same, new = errors[0] <= _SITE_ERROR, errors[1] <= _SITE_ERROR and errors[0] > _LIKE_A_STRANGER
             answer = "same animal" if same else "new owner" if new else "cannot tell"
             answers.append(

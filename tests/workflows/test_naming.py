@@ -61,7 +61,16 @@ def test_a_new_owner_does_not_inherit_the_site(tmp_path):
     answers = aaii.identify(trained, later).sites.set_index("owner")
     assert answers.answer["sim01"] == "new owner" and answers.error_rate["sim01"] <= 0.05
     stayed = answers.drop("sim01")
-    assert (stayed.answer == "same animal").mean() > 0.7 and stayed.p_if_same_animal.min() > 0.05 / len(stayed)
+    assert (stayed.answer == "same animal").mean() > 0.7 and "new owner" not in set(stayed.answer)
+    # A stranger who out-sings the owner at its own site does not depose it.
+    crowded = rewritten(
+        manifest,
+        tmp_path / "crowded.csv",
+        lambda table: table.query("individual >= 'sim09' or (individual == 'sim02' and split == 'test')").assign(
+            site="territory2"
+        ),
+    )
+    assert aaii.identify(trained, crowded).sites.answer.tolist() == ["same animal"]
 
 
 def test_enrolment_needs_no_old_audio_and_leaves_the_old_model(tmp_path):
