@@ -1,8 +1,10 @@
 """Rookognise, trained on the ovenbird train scenes and scored frame by frame on the test scenes.
 
-usage: neural.py EPOCHS RECIPE...      (AAII_SCENES names a folder that holds train/ and test/)
+usage: neural.py EPOCHS RECIPE...
+       neural.py scan
 
-Each training takes one core, so that two can run at once.
+AAII_SCENES names a folder that holds train/ and test/. Each training takes one core, so that two can run at once.
+`scan` times the rookognise-small that was last trained, on the test scenes repeated, with a sixth channel added.
 """
 
 import logging
@@ -11,7 +13,9 @@ import sys
 import time
 from pathlib import Path
 
-from harness import row, workspace
+import numpy as np
+import soundfile
+from harness import AAII, row, timed, workspace
 
 import aaii
 from aaii.evaluation.frames import score_frames
@@ -40,9 +44,24 @@ def measure(recipe: str, epochs: int) -> None:
     row(recipe, f"{model.recipe.best_['epoch']} of {epochs}", minutes, *(figures[key] for key in FIGURES))
 
 
+def scan() -> None:
+    folder, scenes = workspace("neural"), sorted((Path(os.environ["AAII_SCENES"]) / "test").glob("*.wav"))
+    audio = np.concatenate([soundfile.read(scene, dtype="int16")[0][:, [0, 1, 2, 3, 4, 0]] for scene in scenes])
+    for minutes in (12, 120):
+        with soundfile.SoundFile(folder / "long.wav", "w", 48_000, 6, format="RF64") as file:
+            while left := minutes * 60 * 48_000 - file.tell():
+                file.write(audio[:left])
+        took = timed([*AAII, "scan", folder / "rookognise-small/model.aaii", file.name, "--out", folder / "scan"])
+        row(f"{minutes} minutes", took, f"{60 * minutes / took.seconds:.0f} times real time")
+    Path(file.name).unlink()
+
+
 if __name__ == "__main__":
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("aaii").setLevel(logging.INFO)
-    row("recipe", "best epoch", "minutes", *(" ".join(key) for key in FIGURES))
-    for name in sys.argv[2:]:
-        measure(name, int(sys.argv[1]))
+    if sys.argv[1] == "scan":
+        scan()
+    else:
+        row("recipe", "best epoch", "minutes", *(" ".join(key) for key in FIGURES))
+        for name in sys.argv[2:]:
+            measure(name, int(sys.argv[1]))
