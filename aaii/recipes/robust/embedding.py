@@ -17,7 +17,7 @@ from aaii.recipes.interface import Arrays, Prediction, Recipe, from_arrays, soft
 from aaii.recipes.robust import augment
 from aaii.recipes.robust.holding_out import fit_gate
 from aaii.recipes.robust.memory import BACKGROUND, CALL, COPY, STRANGER, Memory
-from aaii.recipes.robust.ridge import PENALTY, Linear, Scaler, fit_head, ridge
+from aaii.recipes.robust.ridge import PENALTY, Linear, Scaler, exaggerated, fit_head, ridge
 from aaii.recipes.robust.verifier import DIMENSIONS, Verifier, subspace
 
 _MOST_BACKGROUNDS = 1_000
@@ -80,7 +80,9 @@ class EmbeddingRecipe(Recipe):
         self.scaler_ = Scaler.fit(memory.embeddings[heard])
         scaled = self.scaler_(np.concatenate([memory.embeddings[heard], memory.embeddings[silent]]))
         rows, fold, original = scaled[: len(labels)], memory.fold[heard], memory.role[heard] == CALL
-        self.head_, self.penalty_, self.validated_ = fit_head(rows, labels, fold, original, memory.source[heard])
+        # A short call's copy has lost much of its voice, and exaggerating that loss costs more than it cures.
+        fitted = rows if self.band_.tight else exaggerated(rows, memory.source[heard])
+        self.head_, self.penalty_, self.validated_ = fit_head(rows, labels, fold, original, fitted)
         rng, cohort = np.random.default_rng(self.seed), self.scaler_(memory.embeddings[made_up])
         basis = subspace(np.concatenate([rows[:: len(rows) // 5_000 + 1], cohort]), DIMENSIONS, rng)
         self.verifier_ = Verifier.fit(basis, rows, labels, cohort)

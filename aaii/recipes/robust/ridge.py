@@ -120,10 +120,13 @@ def held_out_logits(
 
 
 def fit_head(
-    rows: np.ndarray, labels: np.ndarray, fold: np.ndarray, original: np.ndarray, source: np.ndarray
+    rows: np.ndarray, labels: np.ndarray, fold: np.ndarray, original: np.ndarray, fitted: np.ndarray
 ) -> tuple[Linear, float, bool]:
-    """The classifier, its penalty, and whether that and the temperature were chosen by validation."""
-    penalty, temperature, fitted = PENALTY, TEMPERATURE, exaggerated(rows, source)
+    """The classifier, its penalty, and whether that and the temperature were chosen by validation.
+
+    It is fitted to ``fitted``, which is ``rows`` or their exaggeration.
+    """
+    penalty, temperature = PENALTY, TEMPERATURE
     if validated := can_validate(labels, fold, original):
         held = original & (fold != NEVER)
         losses = [
