@@ -93,3 +93,13 @@ def encounters(table: pd.DataFrame) -> np.ndarray:
     """A number for each row, shared by the clips of one encounter. A row without one stands alone."""
     codes = pd.factorize(table.encounter)[0]
     return pd.factorize(np.where(table.encounter == "", -1 - np.arange(len(table)), codes))[0]
+
+
+def label_by_place(rows: pd.DataFrame, calls: pd.DataFrame, labels: np.ndarray) -> pd.Series:
+    """For each row, the commonest label among the calls of its encounter, recording or site; NaN if there are none."""
+    found = pd.Series(np.nan, rows.index, object)
+    for column in ("encounter", "file", "site"):
+        named = (calls[column] != "").to_numpy()
+        usual = pd.Series(labels[named]).groupby(calls[column].to_numpy()[named]).agg(lambda own: own.mode()[0])
+        found = found.where(found.notna(), rows[column].map(usual))
+    return found

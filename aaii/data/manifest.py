@@ -106,8 +106,11 @@ def read_manifest(path: Path, reading: Reading | None = None, *, named: bool = T
     notes: list[str] = []
     aliases = ALIASES if named else ALIASES | {"individual": []}
     found = find_columns(table, aliases, path, reading.columns)
-    if named and "cluster" in table and not ("individual" in found and any(table[found["individual"]])):
-        found["individual"] = "cluster"
+    if named and "cluster" in table and "individual" not in reading.columns:
+        names = table[found["individual"]] if "individual" in found else pd.Series([""])
+        # In a census's table, a column such as "id" that differs in every row numbers the clips.
+        if not any(names) or (names.is_unique and key(names.name) != "individual"):
+            found["individual"] = "cluster"
     _release_foreign_columns(table, found, notes)
     for needed in ["path", "individual"][: 1 + named]:
         if needed not in found:
@@ -145,6 +148,11 @@ def read_inputs(sources: Sequence[Path], reading: Reading | None = None) -> Mani
             parts.append(Manifest(rows, typed))
     if not any(len(part.rows) + len(part.problems) for part in parts) or not any(map(Path.exists, sources)):
         raise InputError(f"{some(sources)}: no such file, or no audio files there.")
+    return joined(parts)
+
+
+def joined(parts: Sequence[Manifest]) -> Manifest:
+    """The rows of one manifest after another."""
     return Manifest(
         pd.concat([part.rows for part in parts], ignore_index=True),
         pd.concat([part.typed for part in parts], ignore_index=True).fillna(""),

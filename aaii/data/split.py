@@ -111,6 +111,7 @@ def _describe(used: dict[str, list[str]], dated: bool) -> list[str]:
     order = "in time" if dated else "in the order of dates where given, then of file names"
     parts = [f"whole {level}s for {len(names)} animal(s)" for level, names in used.items() if level]
     notes = [f"No split was given, so each animal was split {order}, earlier half against later: {'; '.join(parts)}."]
+    notes = notes if parts else []
     if "" in used:
         notes.append(f"{some(used[''])}: only one encounter, so trained on and not tested.")
     return notes

@@ -10,7 +10,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from aaii import limits
 from aaii.audio.sounds import Sound
-from aaii.data.clips import encounters
+from aaii.data.clips import encounters, label_by_place
 from aaii.data.load import load, stream
 from aaii.data.manifest import Manifest, Reading, read_inputs
 from aaii.data.table import write_table
@@ -26,7 +26,7 @@ from aaii.recipes.model import Model
 from aaii.recipes.robust.space import VoiceSpace
 from aaii.report.census import write_census_page
 from aaii.workflows.identify import carried_columns
-from aaii.workflows.sources import check_seed, paths
+from aaii.workflows.sources import backgrounds_beside, check_seed, paths
 
 _LEARNING_CALLS, _LEARNING_BACKGROUNDS, _CHECKED_BACKGROUNDS = 1_000, 300, 3_000
 _FEWEST_CLIPS = 8
@@ -73,7 +73,7 @@ def census(
     check_seed(seed)
     check_rate(false_accept)
     known = model if model is None or isinstance(model, Model) else Model.load(model)
-    for path in [Path(out), Path(out).with_suffix(".html")] if out else []:
+    for path in [Path(out), Path(out).with_suffix(".html"), backgrounds_beside(Path(out))] if out else []:
         check_file(path, [model, *paths(inputs)])
     listed, rng = read_inputs(paths(inputs), reading), np.random.default_rng(seed)
     calls, backgrounds = (listed.where(listed.rows.kind == kind) for kind in ("foreground", "background"))
@@ -151,6 +151,8 @@ def census(
         if out is not None:
             with writing_file(Path(out)) as partial:
                 write_table(table, partial)
+                if len(backgrounds.rows):
+                    write_table(carried_columns(backgrounds, (), out), backgrounds_beside(partial))
                 write_census_page(
                     partial.with_suffix(".html"),
                     calls,
@@ -202,14 +204,7 @@ def _place_agreement(
     """
     order, blocks, faults = stream(backgrounds, space, "Backgrounds")
     rows = backgrounds.rows.loc[order]
-    theirs = pd.Series(np.nan, rows.index)
-    for column in ("encounter", "file", "site"):
-        named = (calls[column] != "").to_numpy()
-        theirs = theirs.fillna(
-            rows[column].map(
-                pd.Series(labels[named]).groupby(calls[column].to_numpy()[named]).agg(lambda own: own.mode()[0])
-            )
-        )
+    theirs = label_by_place(rows, calls, labels).astype(float)
     if theirs.count() < _FEWEST_CLIPS or theirs.nunique() < 2:
         return np.nan, faults
     silent = np.concatenate(blocks)

@@ -14,21 +14,21 @@ from aaii.data import cells
 from aaii.data.clips import encounters
 from aaii.data.manifest import ALIASES, Reading, parse_rows
 from aaii.data.table import find_columns, read_table, spellings, write_table
-from aaii.errors import InputError, Problem
+from aaii.errors import InputError, Problem, some
 from aaii.evaluation.pooling import deviates, strongest_p
 from aaii.output import PathLike, check_file, writing_file
 from aaii.recipes.gate import FALSE_ACCEPT
 from aaii.workflows.sources import paths
 
 # The chance of a false capture that each test of an animal and occasion may run.
-_FALSE_CAPTURE = 0.02
+_FALSE_CAPTURE = 0.03
 # For tables with decisions only: a stranger's own rate of acceptance varies about FALSE_ACCEPT with this concentration.
 _CONCENTRATION = 3
 _PERIODS = {"day": "D", "week": "W-SUN", "year": "Y"}
 _MOST_OCCASIONS = 20_000
 _CONTEXT = {name: ALIASES[name] for name in ("path", "date", "site", "recorder", "encounter", "synthetic")}
 _ANSWERS: dict[str, list[str]] = {"best_match": [], "decision": [], "stranger_p": [], "synthetic_model": []}
-_DECISIONS: dict[str, list[str]] = {"known": [], "unsure": [], "unknown": []}
+_DECISIONS: dict[str, list[str]] = {"confirmed": [], "known": [], "unsure": [], "unknown": []}
 
 
 @dataclass(frozen=True)
@@ -80,17 +80,16 @@ def history(
     if calls.empty:
         raise InputError("\n".join([*map(str, skipped[:20]), "No identification has a date. Add a 'date' column."]))
     cells.check_distinct(calls.best_match, sources[0])
-    recorded = pd.concat(
-        [calls, *(_read(path, reading, by, skipped, answers=False) for path in efforts)], ignore_index=True
-    )
+    running = [_effort(path, calls, reading, by, skipped) for path in efforts]
+    recorded = pd.concat([calls, *running], ignore_index=True)
     occasions = pd.period_range(recorded.occasion.min(), recorded.occasion.max())
     if len(occasions) > _MOST_OCCASIONS:
         raise InputError(
             f"The dates run from {occasions[0]} to {occasions[-1]}: more than {_MOST_OCCASIONS:,} "
             "occasions. Look for a mistyped year."
         )
-    place = next((name for name in ("site", "recorder") if (recorded[name] != "").all()), None)
-    evidence = _evidence(calls[calls.best_match != ""], place)
+    place = next(iter(_places(recorded)), None)
+    evidence = _evidence(calls[calls.best_match != ""], place or next(iter(_places(calls)), None))
     captured = evidence[evidence.captured]
     rows = {}
     for name in sorted(evidence.individual.unique()):
@@ -109,6 +108,13 @@ def history(
     notes = ["These identifications come from synthetic data or a synthetic model."] * bool(calls.synthetic.any())
     if not efforts:
         notes.append("No effort table was given, so an occasion without any identification counts as not recorded.")
+    likely = evidence[(2 * evidence.known > evidence.encounters)]
+    if missed := sorted(_pairs(likely) - _pairs(evidence[evidence.captured])):
+        notes.append(
+            f"Mostly 'known', but a stranger could have scored as well, so no capture: "
+            f"{some([f'{name} on {when}' for name, when in missed])}. "
+            "If you check such a call and agree, set its decision to 'confirmed'."
+        )
     if len(seen) < len(rows):
         notes.append(f"{len(rows) - len(seen)} animal(s) were never captured, and have no capture history.")
     if out is not None:
@@ -119,6 +125,31 @@ def history(
             partial.with_name(beside[1].name).write_text("".join(lines), encoding="utf-8")
             write_table(evidence, partial.with_name(beside[2].name))
     return History(table, rmark, evidence, notes, skipped)
+
+
+def _pairs(evidence: pd.DataFrame) -> set[tuple[str, str]]:
+    return set(zip(evidence.individual, evidence.occasion, strict=True))
+
+
+def _places(rows: pd.DataFrame) -> list[str]:
+    """The columns that say where every row was recorded."""
+    return [name for name in ("site", "recorder") if (rows[name] != "").all()]
+
+
+def _effort(path: Path, calls: pd.DataFrame, reading: Reading, by: str, skipped: list[Problem]) -> pd.DataFrame:
+    """An effort table, if it can say where and when each animal could have been heard."""
+    faults: list[Problem] = []
+    rows = _read(path, reading, by, faults, answers=False)
+    if rows.empty and faults:
+        raise InputError(f"{faults[0]}\nAn effort table needs a row for each date on which a recorder ran.")
+    several = [name for name in _places(rows) if rows[name].nunique() > 1]
+    if several and not set(_places(rows)) & set(_places(calls)):
+        raise InputError(
+            f"{path} gives the effort by {several[0]}, but not every identification has a '{several[0]}'. Give both "
+            "tables the same column, 'site' or 'recorder', or remove it if every animal could be heard everywhere."
+        )
+    skipped += faults
+    return rows
 
 
 def _read(path: Path, reading: Reading, by: str, skipped: list[Problem], answers: bool) -> pd.DataFrame:
@@ -158,9 +189,9 @@ def _read(path: Path, reading: Reading, by: str, skipped: list[Problem], answers
 
 def _evidence(calls: pd.DataFrame, place: str | None) -> pd.DataFrame:
     """For each animal, occasion and place, the chance that a stranger would have given calls so like the animal's."""
-    if not (calls.decision == "known").any() and calls.stranger_p.isna().all():
+    known = calls.decision.isin(["known", "confirmed"])
+    if not known.any() and calls.stranger_p.isna().all():
         raise InputError("No call is decided 'known'. A model needs four animals or more to tell them from strangers.")
-    known = calls.decision == "known"
     # A call that a person has overruled as unknown no longer speaks for the animal.
     p = calls.stranger_p.where(calls.decision != "unknown", calls.stranger_p.clip(lower=FALSE_ACCEPT))
     keys = ["individual", "occasion", "place"]
@@ -169,6 +200,7 @@ def _evidence(calls: pd.DataFrame, place: str | None) -> pd.DataFrame:
             "individual": calls.best_match, "occasion": calls.occasion,
             "place": calls[place].str.casefold() if place else "",
             "encounter": encounters(calls), "deviate": deviates(p), "known": known, "graded": p.notna(),
+            "confirmed": calls.decision == "confirmed",
         }
     ).groupby([*keys, "encounter"]).mean()  # fmt: skip
     table = each.groupby(keys).agg(
@@ -176,6 +208,7 @@ def _evidence(calls: pd.DataFrame, place: str | None) -> pd.DataFrame:
         known=("known", "sum"),
         pooled=("deviate", lambda own: strongest_p(own.to_numpy())),
         graded=("graded", "min"),
+        confirmed=("confirmed", "any"),
     )
     counted = betabinom.sf(
         table.known.round() - 1, table.encounters, _CONCENTRATION * FALSE_ACCEPT, _CONCENTRATION * (1 - FALSE_ACCEPT)
@@ -184,7 +217,7 @@ def _evidence(calls: pd.DataFrame, place: str | None) -> pd.DataFrame:
     places = table.groupby(keys[:2]).encounters.transform("size")
     return (
         table.drop(columns=["pooled", "graded"])
-        .assign(captured=(table.stranger_p * places <= _FALSE_CAPTURE) & (table.known > 0))
+        .assign(captured=(table.stranger_p * places <= _FALSE_CAPTURE) & (table.known > 0) | table.confirmed)
         .round({"known": 2, "stranger_p": 6})
         .reset_index()
     )

@@ -26,6 +26,8 @@ from aaii.workflows.sources import paths
 
 _ANSWERS = ("best_match", "score", "decision", "stranger_p", "probability", "calibrated")
 _SITE_ERROR = 0.05
+# A model's few held-out animals cannot vouch for a rarer error than this, nor one or two faint calls for a new owner.
+_LEAST_SITE_ERROR, _FEWEST_ENCOUNTERS = 0.01, 3
 # An animal whose calls have drifted falls between residents and strangers, and is not yet a new owner.
 _LIKE_A_STRANGER = 0.25
 
@@ -234,11 +236,10 @@ def _site_answers(model: Model, rows: pd.DataFrame, prediction: Prediction) -> p
             if count:
                 # Neighbours are heard here too, so the best encounters speak for the owner, and not the average.
                 scores = pd.Series(prediction.scores[own, column]).groupby(moments[own]).mean().to_numpy()
-                errors = [
-                    strongest_p(deviates(model.gate.stranger_p(scores))),
-                    float(model.gate.resident_p(scores).max()),
-                ]
-            same, new = errors[0] <= _SITE_ERROR, errors[1] <= _SITE_ERROR and errors[0] > _LIKE_A_STRANGER
+                chances = strongest_p(deviates(model.gate.stranger_p(scores))), model.gate.resident_p(scores).max()
+                errors = np.maximum(chances, _LEAST_SITE_ERROR).tolist()
+            same = errors[0] <= _SITE_ERROR
+            new = count >= _FEWEST_ENCOUNTERS and errors[1] <= _SITE_ERROR and errors[0] > _LIKE_A_STRANGER
             answer = "same animal" if same else "new owner" if new else "cannot tell"
             answers.append(
                 (site, year, model.animals[column], count, answer, np.nan if same == new else errors[new], *errors)

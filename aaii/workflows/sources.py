@@ -106,3 +106,8 @@ class Source:
             raise InputError(f"The demo has no scenario '{self.scenario}'. Choose from {', '.join(DEMO)}.")
         clips = measured(simulate_clips(DEMO[self.scenario]))
         return Loaded(clips[only_fifteen(clips.table, seed)] if self.scenario == "only-15" else clips)
+
+
+def backgrounds_beside(table: Path) -> Path:
+    """Where a census keeps the backgrounds that came with its calls."""
+    return table.with_name(f"{table.stem}-backgrounds.csv")

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from aaii.data.cells import check_distinct
-from aaii.data.manifest import Manifest, Reading, read_manifest, withholding
-from aaii.errors import InputError
+from aaii.data.clips import label_by_place
+from aaii.data.manifest import Manifest, Reading, joined, read_manifest, withholding
+from aaii.errors import InputError, some
 from aaii.journal import Journal
 from aaii.output import PathLike, check_file
 from aaii.parallel import cores
@@ -17,7 +18,7 @@ from aaii.recipes.catalogue import Options, make
 from aaii.recipes.examples import Examples
 from aaii.recipes.model import Model, site_owners
 from aaii.recipes.robust.recipe import RobustRecipe
-from aaii.workflows.sources import check_seed, load_checked
+from aaii.workflows.sources import backgrounds_beside, check_seed, load_checked
 
 
 def train(
@@ -78,6 +79,12 @@ def enrol(
         if not len(new.foreground):
             raise InputError(f"{manifest} has no training calls with a certain caller.")
         check_distinct([*old.animals, *new.foreground.names], f"{manifest} and the model")
+        held = np.where(new.table.kind == "foreground", old.recipe.held_as(new.sounds), "")
+        if renamed := sorted(set(new.table.path[(held != "") & (held != new.names)])):
+            raise InputError(f"{some(renamed)}: the model holds these calls under another name. Train it again.")
+        if not len((new := new[held == ""]).foreground):
+            raise InputError(f"The model already holds every call in {manifest}.")
+        repeats = [f"{(held != '').sum()} call(s) were in the model already, and were not added."] * any(held)
         recipe = old.recipe.enrolled(new, kept, seed)
         fresh = new[~np.isin(new.names, old.animals)]
         if len(fresh):
@@ -85,7 +92,7 @@ def enrol(
     owners = site_owners(new)
     owners = {site: sorted({*old.owners.get(site, []), *owners.get(site, [])}) for site in old.owners | owners}
     grown = Model(recipe, recipe.gate_, Examples.of(kept), owners, old.lowest_rate, old.synthetic or new.synthetic)
-    grown = replace(grown, notes=loaded.notes + grown.cautions(), skipped=loaded.skipped)
+    grown = replace(grown, notes=loaded.notes + repeats + grown.cautions(), skipped=loaded.skipped)
     if out is not None:
         grown.save(out)
     return grown
@@ -93,6 +100,11 @@ def enrol(
 
 def _training_rows(path: Path, reading: Reading | None) -> Manifest:
     manifest = read_manifest(path, reading)
+    if "cluster" in manifest.typed and (beside := backgrounds_beside(path)).exists():
+        quiet, calls = read_manifest(beside, reading, named=False), manifest.rows[manifest.rows.individual != ""]
+        owners = label_by_place(quiet.rows, calls, calls.individual.to_numpy()).fillna("")
+        notes = [f"The backgrounds are those of {beside}."]
+        manifest = joined([manifest, replace(quiet, rows=quiet.rows.assign(individual=owners), notes=notes)])
     tested = manifest.rows.split == "test"
     if tested.all() and len(tested):
         raise InputError(f"{path} has only test rows. Mark some as train, or remove the column 'split'.")

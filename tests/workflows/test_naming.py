@@ -70,7 +70,7 @@ def test_a_new_owner_does_not_inherit_the_site(tmp_path):
             site="territory2"
         ),
     )
-    assert aaii.identify(trained, crowded).sites.answer.tolist() == ["same animal"]
+    assert aaii.identify(trained, crowded).sites.answer.item() != "new owner"
 
 
 def test_enrolment_needs_no_old_audio_and_leaves_the_old_model(tmp_path):
@@ -91,6 +91,16 @@ def test_enrolment_needs_no_old_audio_and_leaves_the_old_model(tmp_path):
     ).table
     assert (table.best_match == table.individual).mean() > 0.9 and (tmp_path / "old.aaii").read_bytes() == before
     assert set(aaii.Model.load(tmp_path / "new.aaii").examples.animal) == set(table.individual)
+    with pytest.raises(InputError, match="already holds"):
+        aaii.enrol(tmp_path / "new.aaii", new)
+    with pytest.raises(InputError, match="under another name"):
+        aaii.enrol(
+            tmp_path / "new.aaii", rewritten(new, tmp_path / "x.csv", lambda table: table.assign(individual="x"))
+        )
+    again = aaii.enrol(
+        tmp_path / "new.aaii", rewritten(new, tmp_path / "y.csv", lambda table: table.drop(columns="split"))
+    )
+    assert any(note.startswith("10 call(s) were in the model already") for note in again.notes)
 
 
 def test_a_census_ignores_names_and_its_table_trains_a_model(tmp_path):
@@ -107,7 +117,9 @@ def test_a_census_ignores_names_and_its_table_trains_a_model(tmp_path):
     assert found.count == 5 and named.agreement > 0.85 and found.place_agreement < 0.1
     assert found.table.cluster.tolist() == named.table.cluster.tolist() and "call types" in found.notes[0]
     assert (named.table.best_match == named.table.individual).mean() > 0.85
-    assert len(aaii.train(tmp_path / "out/groups.csv", recipe="paper-basic").animals) == 5
+    read(tmp_path / "out/groups.csv").rename_axis("ID").to_csv(tmp_path / "out/groups.csv")
+    trained = aaii.train(tmp_path / "out/groups.csv", recipe="paper-basic")
+    assert len(trained.animals) == 5 and set(trained.examples.clips().background.names) == set(trained.animals)
     assert (tmp_path / "out/groups.html").read_text(encoding="utf-8").count("<audio") >= 20
 
 
@@ -190,6 +202,33 @@ def test_a_talkative_stranger_is_no_capture_and_unrecorded_is_not_zero(tmp_path)
     )
     assert read(tmp_path / "h.csv").to_numpy().tolist() == [["007", "1", "0", "", "", "0"], ["B", "0", "", "", "1", ""]]
     assert (tmp_path / "h-rmark.txt").read_text() == "ch\tindividual\n10..0\t007\n0..1.\tB\n" and not found.skipped
+
+
+def test_a_near_miss_is_named_and_a_person_can_confirm_it(tmp_path):
+    table = pd.DataFrame(
+        {"date": "2024-05-01", "best_match": [*"AAB"], "decision": "known", "stranger_p": [0.09, 0.08, 0.001]}
+    )
+    table.to_csv(tmp_path / "a.csv", index=False)
+    found = aaii.history(tmp_path / "a.csv")
+    assert found.table["2024-05-01"].tolist() == ["0", "1"] and any("A on 2024-05-01" in note for note in found.notes)
+    table.assign(decision=["Confirmed", "known", "known"]).to_csv(tmp_path / "a.csv", index=False)
+    assert aaii.history(tmp_path / "a.csv").table["2024-05-01"].tolist() == ["1", "1"]
+
+
+@pytest.mark.parametrize(
+    ("effort", "cause"),
+    [
+        ("date,recorder\n2024-05-01,r1\n2024-05-02,r2\n", "by recorder"),
+        ("site,from,to\nnorth,2024-05-01,2024-05-09\n", "each date"),
+    ],
+)
+def test_effort_that_cannot_be_matched_is_refused(tmp_path, effort, cause):
+    (tmp_path / "effort.csv").write_text(effort)
+    with pytest.raises(InputError, match=cause):
+        aaii.history(
+            identifications(tmp_path / "a.csv", [("2024-05-01", "north", "A", "known")] * 6),
+            effort=tmp_path / "effort.csv",
+        )
 
 
 def test_weeks_are_iso_weeks_and_undated_rows_are_listed(tmp_path):

@@ -12,6 +12,7 @@ from aaii.audio.sounds import Sound
 from aaii.data.clips import Clips
 from aaii.errors import InputError
 from aaii.features.voice import FRAME_S, Codebook, Encoder, View
+from aaii.parallel import stack
 from aaii.recipes.folds import NEVER
 from aaii.recipes.interface import Arrays, Call, from_arrays, to_arrays
 from aaii.recipes.robust.augment import copies_per_call
@@ -19,6 +20,8 @@ from aaii.recipes.robust.embedding import EmbeddingRecipe
 from aaii.recipes.robust.finding import find_calls
 from aaii.recipes.robust.memory import BACKGROUND, CALL, COPY, Memory
 from aaii.recipes.robust.views import choose_encoder
+
+_SAME_CLIP = 0.9999
 
 
 @dataclass
@@ -36,6 +39,17 @@ class RobustRecipe(EmbeddingRecipe):
 
     def _learnt_widths(self) -> list[int]:
         return [view.centroids for view in self.encoder_.views.values() for _ in ("excess", "maximum")]
+
+    def held_as(self, sounds: Sequence[Sound]) -> np.ndarray:
+        """For each sound that is one of the training calls, its animal; for the rest, an empty name."""
+        calls = self.memory_.role == CALL
+        known, names = self.scaler_(self.memory_.embeddings[calls]), np.append(self.memory_.animal[calls], "")
+
+        def position(block: np.ndarray) -> np.ndarray:
+            likeness = block @ known.T
+            return np.where(likeness.max(axis=1) > _SAME_CLIP, likeness.argmax(axis=1), -1)
+
+        return names[stack(position, self.scaler_(self.embed(sounds)), 256)]
 
     def enrolled(self, new: Clips, examples: Clips, seed: int) -> "RobustRecipe":
         """A recipe that also knows the ``new`` clips, given a few stored ``examples`` of the old.
