@@ -16,11 +16,13 @@ _THRESHOLDS = np.linspace(0.01, 0.99, 99)
 
 @dataclass(frozen=True)
 class Excerpt:
-    """Ten seconds of a test recording, with who was active and what the recipe said."""
+    """Ten seconds of a test recording, with who was active, of which sex, and what the recipe said."""
 
     sound: Waveform
     active: np.ndarray
+    sex: np.ndarray
     scores: Frames
+    threshold: float
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,8 @@ def score_frames(recipe: FrameRecipe, test: pd.DataFrame) -> FrameResults | None
         curves.append(_curve(scores[task][weights[task]], labels[task][weights[task]]).assign(task=task))
     confusion, cleaning = pd.DataFrame(), []
     if "detection" in scores:
-        cleaning += _short_runs([own["detection"][:, 0] for own, _ in heard], labels["detection"][:, 0])
+        for threshold in (LOW_THRESHOLD, recipe.threshold_):
+            cleaning += _short_runs([own["detection"][:, 0] for own, _ in heard], labels["detection"][:, 0], threshold)
     if "identity" in scores and (single := (labels["identity"].sum(axis=1) == 1) & weights["identity"][:, 0]).any():
         said, truth = scores["identity"][single], labels["identity"][single].argmax(axis=1)
         right, clear = said.argmax(axis=1) == truth, clear_lead(said)
@@ -87,7 +90,12 @@ def score_frames(recipe: FrameRecipe, test: pd.DataFrame) -> FrameResults | None
             ]
     steps = pd.DataFrame(cleaning, columns=["step", "setting", "measure", "value"])
     return FrameResults(
-        figures, recipe.classes_, pd.concat(curves), confusion, steps, _excerpt(recipe, recordings[0][0], *heard[0])
+        figures,
+        recipe.classes_,
+        pd.concat(curves),
+        confusion,
+        steps,
+        _excerpt(recipe, recordings[0][0], *heard[0], truths[0][0]["sex"]),
     )
 
 
@@ -104,22 +112,24 @@ def _curve(scores: np.ndarray, labels: np.ndarray) -> pd.DataFrame:
         )
 
 
-def _short_runs(detections: list[np.ndarray], labels: np.ndarray) -> list[tuple[str, float, str, float]]:
-    """Precision and recall at the low threshold, as runs shorter than each length are dropped."""
-    on = np.concatenate([np.r_[own >= LOW_THRESHOLD, False] for own in detections])
+def _short_runs(
+    detections: list[np.ndarray], labels: np.ndarray, threshold: float
+) -> list[tuple[str, float, str, float]]:
+    """Precision and recall at a threshold, as runs shorter than each length are dropped."""
+    on = np.concatenate([np.r_[own >= threshold, False] for own in detections])
     hits = np.r_[0, np.insert(labels, np.cumsum([*map(len, detections)]), False).cumsum()]
     rows = []
     for shortest in range(1, 21):
         first, last = runs(on, shortest).T
         found = (hits[last] - hits[first]).sum()
         rows += [
-            ("shortest", float(shortest), name, found / total if total else np.nan)
+            ("shortest", float(shortest), f"{name} at {threshold:.2f}", found / total if total else np.nan)
             for name, total in (("precision", (last - first).sum()), ("recall", hits[-1]))
         ]
     return rows
 
 
-def _excerpt(recipe: FrameRecipe, file: str, scores: Frames, active: np.ndarray) -> Excerpt:
+def _excerpt(recipe: FrameRecipe, file: str, scores: Frames, active: np.ndarray, sex: np.ndarray) -> Excerpt:
     size = recipe.window_frames
     busiest = int(np.logical_or.reduceat(active, np.arange(0, len(active), size)).sum(axis=1).argmax())
     with Recording(file) as recording:
@@ -128,5 +138,7 @@ def _excerpt(recipe: FrameRecipe, file: str, scores: Frames, active: np.ndarray)
     return Excerpt(
         Waveform(audio, recording.rate),
         active[shown],
+        sex[shown],
         {task: own[shown] for task, own in scores.items() if task != "presence"},
+        recipe.threshold_,
     )

@@ -50,7 +50,8 @@ def judge(estimates: Estimates) -> Verdict:
         outcome = CANNOT_TELL
         missing = ("background", "auc") not in estimates or ("adversarial", "harm") not in estimates
         advice = [
-            "Add test backgrounds from each animal's recordings; `aaii prepare` finds them."
+            "Run the background, adversarial and own-background probes. They need test backgrounds from each "
+            "animal's recordings, which `aaii prepare` finds."
             if missing
             else "Record more animals, and more encounters of each, to narrow the intervals."
         ]

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from aaii.evaluation.frames import Excerpt, FrameResults
 from aaii.features.spectrogram import band_power, warped_bank
-from aaii.recipes.frames import FEWEST_FRAMES, LEAD, LOW_THRESHOLD, SEXES, clear_lead, runs
+from aaii.recipes.frames import FEWEST_FRAMES, LEAD, SEXES, clear_lead, runs
 from aaii.report import figures
 from aaii.report.page import COLOURS
 
@@ -69,7 +69,7 @@ def _cleaning(steps: pd.DataFrame) -> Figure:
             panel.plot(line.setting, line.value, label=measure)
         panel.axvline(labels[step][1], color="grey", linestyle="--", linewidth=0.8)
         panel.set(xlabel=labels[step][0], ylim=(0, 1.02))
-        panel.legend()
+        panel.legend(fontsize="small")
     return figure
 
 
@@ -77,12 +77,12 @@ def _excerpt(excerpt: Excerpt, classes: np.ndarray) -> Figure:
     sound, scores = excerpt.sound, excerpt.scores
     samples, heard = sound.mono(sound.rate), np.zeros(len(excerpt.active), bool)
     seconds = len(samples) / sound.rate
-    for first, last in runs(scores["detection"][:, 0] >= LOW_THRESHOLD):
+    for first, last in runs(scores["detection"][:, 0] >= excerpt.threshold):
         heard[first:last] = True
     named = np.where(heard & clear_lead(scores["identity"]), scores["identity"].argmax(axis=1), -1)
     rows = {"any call": (excerpt.active.any(axis=1), heard)}
     rows |= {
-        sex: (heard & False, heard & (scores["sex"].argmax(axis=1) == at))
+        sex: (excerpt.sex[:, at], heard & (scores["sex"].argmax(axis=1) == at))
         for at, sex in enumerate(SEXES)
         if "sex" in scores
     }

@@ -128,7 +128,9 @@ class Rookognise(FrameRecipe):
             f"{self.settings.configuration}) "
             "was trained on 10 s mel "
             f"spectrograms{', mixed with backgrounds of other animals' * self.settings.mixing}. "
-            f"Epoch {self.best_['epoch']} was chosen {chosen}."
+            + "Examples were packed with calls, channels were shuffled, and auxiliary losses were added. "
+            * (not self.settings.plain)
+            + f"Epoch {self.best_['epoch']} was chosen {chosen}."
         )
 
     def state(self) -> tuple[dict[str, Any], Arrays]:
