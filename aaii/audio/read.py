@@ -21,6 +21,7 @@ SUFFIXES = frozenset(
 )
 _LOSSY = frozenset({"MP3", "OGG"})
 _SYSTEM_FOLDERS = frozenset({"__MACOSX", "System Volume Information", "lost+found"})
+_LARGEST_PIECE = 1 << 24
 _BLOCK = 1 << 20
 _LONGEST_HEADER = 4096
 
@@ -59,13 +60,14 @@ class Recording:
     def read(self, first: int, last: int) -> Channels:
         """Frames ``first`` to ``last``, fewer where the file ends. ``first`` must not decrease between calls."""
         try:
-            if first > self._position:
+            # Plain samples are quicker to read again than to join to what is held.
+            if first > self._position or (first < self._position and not self.compressed):
                 self._skip_to(first)
             held = (
                 self._held[len(self._held) - (self._position - first) :] if first < self._position else self._held[:0]
             )
             pieces = [held] if len(held) else []
-            while self._position < last and len(piece := self._decode(min(last - self._position, 16 * _BLOCK))):
+            while self._position < last and len(piece := self._decode(min(last - self._position, _LARGEST_PIECE))):
                 pieces.append(piece)
         except soundfile.SoundFileError as error:
             raise AudioError(f"is damaged or cut short after {self._position / self.rate:.1f} s ({error})") from error

@@ -29,7 +29,7 @@ def find_calls(recipe: EmbeddingRecipe, encoder: Encoder, audio: Channels, thres
     live = [at for at, samples in enumerate(audio) if samples.any()]
     if not live or audio.shape[1] < band.clip_s * band.rate / 4:
         return []
-    audio = np.ascontiguousarray(audio[live])
+    audio = np.ascontiguousarray(audio if len(live) == len(audio) else audio[live])
     calls = []
     for first, last in (
         _onsets(audio, band) if band.tight else _windows(recipe, encoder, audio, min(threshold, _PROPOSED))
@@ -53,8 +53,8 @@ def _windows(recipe: EmbeddingRecipe, encoder: Encoder, audio: Channels, lowest:
     length = round(band.clip_s * band.rate)
     if audio.shape[1] < 1.5 * length or recipe.detector_ is None:
         return [(0, audio.shape[1])]
-    # Every other patch is enough to find a call, though not to name it.
-    views = {name: replace(view, stride=2 * view.stride) for name, view in encoder.views.items()}
+    # Every third patch is enough to find a call, though not to name it.
+    views = {name: replace(view, stride=3 * view.stride) for name, view in encoder.views.items()}
     stride = int(np.lcm.reduce([view.stride for view in views.values()]))
     step = stride * max(1, round(length / hop / _STEPS_PER_WINDOW / stride))
     steps, span = audio.shape[1] // hop // step, max(1, round(length / hop / step))
