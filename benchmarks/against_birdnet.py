@@ -12,7 +12,7 @@ CLIPS, RATE = 3_600, 48_000
 
 
 def write_inputs() -> None:
-    """Three hours of ovenbird recordings as 3 s clips, and 200 minutes as 10-minute recordings."""
+    """Three hours of ovenbird recordings as 3 s clips, and ten hours as 10-minute recordings."""
     clips, long = workspace("clips"), workspace("long")
     if len(list(clips.iterdir())) == CLIPS:
         return
@@ -22,7 +22,8 @@ def write_inputs() -> None:
         for at, samples in enumerate(audio):
             for part, start in enumerate((0, 3.5, 7)):
                 soundfile.write(clips / f"{group}-{at}-{part}.wav", samples[round(start * RATE) :][: 3 * RATE], RATE)
-        soundfile.write(long / f"{group}.wav", np.concatenate(audio), RATE)
+        for repeat in range(3):
+            soundfile.write(long / f"{group}-{repeat}.wav", np.concatenate(audio), RATE)
 
 
 def main() -> None:

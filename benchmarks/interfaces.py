@@ -25,7 +25,7 @@ DECODE = (
 def simulated(name: str, scenes: int = 0, **settings: object) -> Path:
     folder = workspace(name)
     if not (folder / "manifest.csv").exists():
-        aaii.simulate(aaii.Simulation(voice=1, seed=31, **settings), out=folder, scenes=scenes)
+        aaii.simulate(aaii.Simulation(**{"voice": 1, "seed": 31} | settings), out=folder, scenes=scenes)
     return folder / "manifest.csv"
 
 
@@ -61,7 +61,12 @@ def commands() -> None:
         both(size, "check", [manifest], floor)
         both(size, "train", [manifest], floor, out=out / "model")
         both(size, "identify", [out / "model", manifest], floor, out=out / "named.csv")
-        both(size, "enrol", [out / "model", simulated("clips-16")], out=out / "enrolled")
+        both(
+            size,
+            "enrol",
+            [out / "model", simulated(f"more-{clips}", animals=2, clips=clips, seed=32)],
+            out=out / "enrolled",
+        )
         both(size, "history", [out / "named.csv"], out=out / "history.csv")
         both(size, "census", [manifest], floor, out=out / "census.csv")
         both(size, "evaluate", [manifest], floor, recipe="paper-basic", stats="python", out=out / "evaluation")

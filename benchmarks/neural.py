@@ -47,7 +47,7 @@ def measure(recipe: str, epochs: int) -> None:
 def scan() -> None:
     folder, scenes = workspace("neural"), sorted((Path(os.environ["AAII_SCENES"]) / "test").glob("*.wav"))
     audio = np.concatenate([soundfile.read(scene, dtype="int16")[0][:, [0, 1, 2, 3, 4, 0]] for scene in scenes])
-    for minutes in (12, 120):
+    for minutes in (6, 60):
         with soundfile.SoundFile(folder / "long.wav", "w", 48_000, 6, format="RF64") as file:
             while left := minutes * 60 * 48_000 - file.tell():
                 file.write(audio[:left])

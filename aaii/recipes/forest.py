@@ -8,7 +8,7 @@ from aaii.parallel import each, stack
 
 TREES = 200
 # The tree builder sorts a feature at every node, which is far quicker when it has few distinct values.
-BINS = 32
+BINS = 16
 _ROWS_FOR_QUANTILES = 5_000
 
 
