@@ -16,6 +16,7 @@ from guano import GuanoFile
 from aaii.audio.read import AudioError, Recording
 from aaii.errors import Problem
 
+_MOST_CHUNKS, _LONGEST_CHUNK = 100, 1 << 20
 _AUDIOMOTH = re.compile(r"Recorded at (\d\d:\d\d:\d\d)\S* (\d\d/\d\d/\d{4}).*? by AudioMoth (\w+)")
 _STAMP = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_.]?)(\d\d)\2(\d\d)(?:[-_T $]+(\d\d)[-_.h]?(\d\d)[-_.m]?(\d\d))?(?!\d)")
 # Song Meter, AudioMoth and Swift units put their serial number before the date. Other prefixes may be anything.
@@ -76,13 +77,24 @@ def from_name(name: str) -> Origin:
 
 
 def _from_guano(path: Path) -> Origin:
-    with suppress(ValueError, struct.error, OSError, EOFError):  # not a WAV, or one with odd chunks
-        fields = GuanoFile(str(path))
+    with suppress(ValueError, struct.error):  # chunks or fields that are cut short
+        fields = GuanoFile.from_string(_guano_chunk(path))
         stamp = fields.get("Timestamp")
         return Origin(
             stamp.replace(tzinfo=None) if isinstance(stamp, datetime) else None, True, str(fields.get("Serial") or "")
         )
     return Origin()
+
+
+def _guano_chunk(path: Path) -> bytes:
+    """A WAV file's ``guan`` chunk, if any. The GUANO library itself opens only plain integer WAV."""
+    with path.open("rb") as file:
+        for _ in range(_MOST_CHUNKS * file.read(12).endswith(b"WAVE")):
+            name, size = struct.unpack("<4sI", file.read(8))
+            if name == b"guan":
+                return file.read(min(size, _LONGEST_CHUNK))
+            file.seek(size + size % 2, 1)
+    return b""
 
 
 def _from_comment(comment: str) -> Origin:

@@ -19,6 +19,16 @@ FORMATS = [
 
 
 @pytest.mark.parametrize(("suffix", "container", "subtype"), FORMATS)
+def test_every_format_gives_its_facts_and_any_wav_its_guano(tmp_path, suffix, container, subtype):
+    noise(path := tmp_path / f"20240501_050000.{suffix}", 1, format=container, subtype=subtype)
+    assert facts_of(path).origin.at(0) == ("2024-05-01", "05:00:00")
+    if container in ("WAV", "WAVEX"):
+        fields = b"GUANO|Version: 1.0\nTimestamp: 2023-04-02T06:30:00\nSerial: R7"
+        path.write_bytes(path.read_bytes() + b"guan" + len(fields).to_bytes(4, "little") + fields)
+        assert facts_of(path).origin.at(0) == ("2023-04-02", "06:30:00") and facts_of(path).origin.recorder == "R7"
+
+
+@pytest.mark.parametrize(("suffix", "container", "subtype"), FORMATS)
 def test_overlapping_spans_equal_a_whole_read(tmp_path, suffix, container, subtype):
     path = tmp_path / f"Žofie 鳥.{suffix}"
     noise(path, 3, channels=2, format=container, subtype=subtype)
