@@ -44,6 +44,9 @@ class EmbeddingRecipe(Recipe):
         """If the features were learnt from the training calls, the widths of an embedding's parts of unit length."""
         return []
 
+    def _exaggerates(self) -> bool:
+        return False
+
     def _copies(
         self, calls: Clips, backgrounds: Clips, count: int, rng: np.random.Generator
     ) -> tuple[list[Sound], np.ndarray]:
@@ -80,8 +83,7 @@ class EmbeddingRecipe(Recipe):
         self.scaler_ = Scaler.fit(memory.embeddings[heard])
         scaled = self.scaler_(np.concatenate([memory.embeddings[heard], memory.embeddings[silent]]))
         rows, fold, original = scaled[: len(labels)], memory.fold[heard], memory.role[heard] == CALL
-        # A short call's copy has lost much of its voice, and exaggerating that loss costs more than it cures.
-        fitted = rows if self.band_.tight else exaggerated(rows, memory.source[heard])
+        fitted = exaggerated(rows, memory.source[heard]) if self._exaggerates() else rows
         self.head_, self.penalty_, self.validated_ = fit_head(rows, labels, fold, original, fitted)
         rng, cohort = np.random.default_rng(self.seed), self.scaler_(memory.embeddings[made_up])
         basis = subspace(np.concatenate([rows[:: len(rows) // 5_000 + 1], cohort]), DIMENSIONS, rng)

@@ -40,6 +40,10 @@ class RobustRecipe(EmbeddingRecipe):
     def _learnt_widths(self) -> list[int]:
         return [view.centroids for view in self.encoder_.views.values() for _ in ("excess", "maximum")]
 
+    def _exaggerates(self) -> bool:
+        """A short call's copy has lost much of its voice, and exaggerating that loss costs more than it cures."""
+        return not self.band_.tight
+
     def held_as(self, sounds: Sequence[Sound]) -> np.ndarray:
         """For each sound that is one of the training calls, its animal; for the rest, an empty name."""
         calls = self.memory_.role == CALL
