@@ -106,7 +106,7 @@ def read_manifest(path: Path, reading: Reading | None = None, *, named: bool = T
     notes: list[str] = []
     aliases = ALIASES if named else ALIASES | {"individual": []}
     found = find_columns(table, aliases, path, reading.columns)
-    if named and "cluster" in table and "individual" not in reading.columns:
+    if named and "cluster" in table and not reading.columns.get("individual"):
         names = table[found["individual"]] if "individual" in found else pd.Series([""])
         # In a census's table, a column such as "id" that differs in every row numbers the clips.
         if not any(names) or (names.is_unique and key(names.name) != "individual"):

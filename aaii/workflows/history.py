@@ -108,7 +108,7 @@ def history(
     notes = ["These identifications come from synthetic data or a synthetic model."] * bool(calls.synthetic.any())
     if not efforts:
         notes.append("No effort table was given, so an occasion without any identification counts as not recorded.")
-    likely = evidence[(2 * evidence.known > evidence.encounters)]
+    likely = evidence[2 * evidence.known > evidence.encounters]
     if missed := sorted(_pairs(likely) - _pairs(evidence[evidence.captured])):
         notes.append(
             f"Mostly 'known', but a stranger could have scored as well, so no capture: "

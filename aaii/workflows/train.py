@@ -101,7 +101,8 @@ def enrol(
 def _training_rows(path: Path, reading: Reading | None) -> Manifest:
     manifest = read_manifest(path, reading)
     if "cluster" in manifest.typed and (beside := backgrounds_beside(path)).exists():
-        quiet, calls = read_manifest(beside, reading, named=False), manifest.rows[manifest.rows.individual != ""]
+        nameless = replace(reading, columns={**reading.columns, "individual": ""}) if reading else None
+        quiet, calls = read_manifest(beside, nameless, named=False), manifest.rows[manifest.rows.individual != ""]
         owners = label_by_place(quiet.rows, calls, calls.individual.to_numpy()).fillna("")
         notes = [f"The backgrounds are those of {beside}."]
         manifest = joined([manifest, replace(quiet, rows=quiet.rows.assign(individual=owners), notes=notes)])

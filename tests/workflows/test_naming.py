@@ -6,6 +6,7 @@ import soxr
 from support import OWL_RATE, long_recording, read, rewritten, write_study
 
 import aaii
+from aaii.data.manifest import Reading
 from aaii.errors import InputError
 from aaii.workflows import scan as scan_module
 
@@ -120,6 +121,8 @@ def test_a_census_ignores_names_and_its_table_trains_a_model(tmp_path):
     read(tmp_path / "out/groups.csv").rename_axis("ID").to_csv(tmp_path / "out/groups.csv")
     trained = aaii.train(tmp_path / "out/groups.csv", recipe="paper-basic")
     assert len(trained.animals) == 5 and set(trained.examples.clips().background.names) == set(trained.animals)
+    mapped = Reading(columns={"individual": "cluster"})
+    assert aaii.train(tmp_path / "out/groups.csv", recipe="paper-basic", reading=mapped).animals == trained.animals
     assert (tmp_path / "out/groups.html").read_text(encoding="utf-8").count("<audio") >= 20
 
 
