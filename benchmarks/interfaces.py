@@ -76,13 +76,12 @@ def commands() -> None:
         listed = pd.read_csv(out / "mixes/manifest.csv").query("split == 'test'")
         listed[["path"]].assign(best_match=np.roll(listed.individual, 1)).to_csv(out / "answers.csv", index=False)
         both(size, "score", [out / "mixes", out / "answers.csv"], stats="python", out=out / "score")
-        pd.read_csv(recordings).drop(columns="split").to_csv(out / "calls.csv", index=False)
         both(
             f"{scenes} minutes",
             "prepare",
             [recordings.parent],
             long_floor,
-            annotations=out / "calls.csv",
+            annotations=recordings,
             out=out / "prepared.csv",
         )
         both(f"{scenes} minutes", "scan", [out / "model", recordings.parent / "audio"], long_floor, out=out / "scan")

@@ -23,7 +23,7 @@ from aaii.recipes.model import Model
 from aaii.workflows.identify import ModelFile, answer_columns, open_model
 from aaii.workflows.sources import paths
 
-_SAMPLES_AT_ONCE, _LONGEST_STRETCH_S = 16_000_000, 100
+_SAMPLES_AT_ONCE, _LONGEST_STRETCH_S = 12_000_000, 100
 _STRETCHES_PER_PART = 3
 _FOUND = ["start", "end", "channel", "best_match", "score", "decision", "stranger_p", "detection", "stretch"]
 
