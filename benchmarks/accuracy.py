@@ -38,12 +38,12 @@ def means(name: str, keys: list[tuple[str, str]], probes: list[str]) -> list[obj
 
 
 def closed() -> None:
-    keys = [(test, ACCURACY) for test in ("foreground", "other_date", "adversarial", "own_background")] + [
-        ("background", "auc")
-    ]
+    keys = [
+        (test, ACCURACY) for test in ("foreground", "other_date", "adversarial", "own_background", "transplant")
+    ] + [("background", "auc")]
     row("set", *(" ".join(key) for key in keys), "verdicts")
     for name in SETS:
-        row(*means(name, keys, ["background", "adversarial", "own_background", "transfer"]))
+        row(*means(name, keys, ["background", "adversarial", "own_background", "own_noise", "transplant", "transfer"]))
 
 
 def open_set() -> None:
@@ -81,7 +81,8 @@ def census() -> None:
 
 def enrol() -> None:
     """Eleven birds trained and six enrolled, against all seventeen trained together."""
-    from aaii.evaluation.probes import Trial, plan
+    from aaii.evaluation.probes import plan
+    from aaii.evaluation.trials import Trial
     from aaii.parallel import cores
     from aaii.workflows.sources import Source
 

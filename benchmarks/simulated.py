@@ -1,14 +1,10 @@
 """SYNTHETIC studies in which the truth is known.
 
-usage: simulated.py [verdict] [swap] [strangers] [census]
+usage: simulated.py [swap] [strangers] [census]
 """
 
-import os
 import sys
 import tempfile
-from collections import Counter
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,48 +14,9 @@ from harness import row
 import aaii
 from aaii.data.simulation import Simulation, simulate_clips
 from aaii.data.voices import SPECIES
-from aaii.evaluation.probes import plan, run
-from aaii.evaluation.results import estimates
-from aaii.evaluation.verdict import CANNOT_TELL, CONFOUNDED, NOT_DETECTED, Verdict, judge
 from aaii.parallel import cores, each
 from aaii.recipes.catalogue import Options, make
 from aaii.workflows.identify import answer_columns
-
-BACKGROUND_PROBES = ["background", "adversarial", "own_background"]
-STUDIES = 40
-
-
-def judged(recipe: str, simulation: Simulation, probes: list[str], seed: int) -> tuple[Verdict, float]:
-    design = plan(simulate_clips(replace(simulation, animals=8 + seed % 10, seed=seed)), probes, seed)
-    found = estimates(run(partial(make, recipe, Options(seed)), design), design, seed, 0.1)
-    return judge(found), found["foreground", "auc"].value
-
-
-def verdict() -> None:
-    """Forty studies of 8 to 17 owls with 16 calls each, for each way in which identity can be carried.
-
-    AAII_RECIPE names another recipe than paper-basic.
-    """
-    owls = Simulation(species="owl", clips=16, days=4, voice=0, place=0)
-    recipe = os.environ.get("AAII_RECIPE", "paper-basic")
-    cases = [
-        ("the voice", replace(owls, voice=1), BACKGROUND_PROBES),
-        ("the place's sounds", replace(owls, place=1), BACKGROUND_PROBES),
-        ("filtering", replace(owls, filtering=1), ["background", "channel"]),
-        ("reverberation", replace(owls, reverberation=1), ["background", "channel"]),
-    ]
-    row("recipe", "identity lies in", "mean AUC", CONFOUNDED, NOT_DETECTED, CANNOT_TELL, "channel probe flags")
-    for carrier, simulation, probes in cases:
-        verdicts, aucs = zip(*each(partial(judged, recipe, simulation, probes), range(STUDIES)), strict=True)
-        counts = Counter(found.outcome for found in verdicts)
-        flagged = sum(bool(found.channel_sensitive) for found in verdicts) if "channel" in probes else "–"
-        row(
-            recipe,
-            carrier,
-            np.mean(aucs),
-            *(counts[name] for name in (CONFOUNDED, NOT_DETECTED, CANNOT_TELL)),
-            flagged,
-        )
 
 
 def swap() -> None:
@@ -128,7 +85,7 @@ def census() -> None:
 
 
 if __name__ == "__main__":
-    parts = {"verdict": verdict, "swap": swap, "strangers": strangers, "census": census}
+    parts = {"swap": swap, "strangers": strangers, "census": census}
     with cores(None):
         for part in sys.argv[1:] or parts:
             parts[part]()

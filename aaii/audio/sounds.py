@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aaii.audio.channel import Effect
 from aaii.audio.mix import mix, mix_with_sox
 from aaii.audio.read import Channels, Recording, Samples, resample, to_mono
 
@@ -117,16 +116,3 @@ class Mix(Derived):
 
     def _mix(self, foreground: Samples, background: Samples, rate: int) -> Samples:
         return mix_with_sox(foreground, background, rate) if self.with_sox else mix(foreground, background)
-
-
-@dataclass(frozen=True)
-class Altered(Derived):
-    """A sound under a random effect, applied at its own rate so that every recipe hears the same."""
-
-    source: Sound
-    effect: Effect
-    seed: int
-
-    def channels(self, rate: int) -> Channels:
-        audio = self.effect(self.source.channels(self.rate), self.rate, np.random.default_rng(self.seed))
-        return resample(audio, self.rate, rate)

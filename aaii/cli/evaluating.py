@@ -1,6 +1,7 @@
 """Commands that judge recipes."""
 
 import sys
+from math import isnan
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,6 +15,7 @@ _COLUMNS = {
     "bal. acc.": ("foreground", "balanced_accuracy"),
     "other date": ("other_date", "balanced_accuracy"),
     "adversarial": ("adversarial", "balanced_accuracy"),
+    "transplant": ("transplant", "balanced_accuracy"),
     "backgr. AUC": ("background", "auc"),
 }
 
@@ -142,6 +144,7 @@ def _show_evaluation(found: Any, out: Path) -> None:
         for recipe, own in found.estimates.items()
     ]
     o.show([["recipe", *_COLUMNS, "verdict"], *rows])
+    print(found.recommendation)
     for finding in found.findings:
         if finding.severity != "note":
             print(f"Warning: {finding}", file=sys.stderr)
@@ -153,6 +156,8 @@ def _show_study(found: Any, out: Path) -> None:
         print("SYNTHETIC DATA")
     if not found.summary.empty:
         o.show([found.summary.columns, *found.summary.round(3).to_numpy()])
+    for judgement in found.judgements:
+        print(f"{judgement.scenario}: {judgement.recommendation}")
     for fit in found.fits:
         print(f"\n{fit.name}: {fit.title}\n{fit.model}")
         o.show(
@@ -160,6 +165,7 @@ def _show_study(found: Any, out: Path) -> None:
                 row.term,
                 f"{row.estimate:.3f}",
                 f"({row.ci_low:.3f} to {row.ci_high:.3f})",
+                f"{fit.response} {row.fitted:.3f}" + ("" if isnan(row.without) else f", from {row.without:.3f}"),
                 "flagged" if fit.flags else f"p = {row.p:.2g}",
             ]
             for row in fit.coefficients.itertuples()

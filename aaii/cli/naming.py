@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 import aaii
 from aaii.cli import options as o
+from aaii.words import counted
 
 
 def train(
@@ -120,7 +121,7 @@ def scan(
     found = aaii.scan(
         model, inputs, out=out, false_accept=false_accept, threshold=threshold, scheduler=scheduler, jobs=jobs
     )
-    print(f"{len(found.events)} calls in {found.effort.seconds.sum() / 3600:.2f} hours")
+    print(f"{counted(len(found.events), 'call')} in {found.effort.seconds.sum() / 3600:.2f} hours")
     o.show(found.events.decision.value_counts().items())
     o.finish(found, out / "events.csv")
 

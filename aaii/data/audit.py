@@ -8,6 +8,7 @@ import pandas as pd
 
 from aaii.data.manifest import row_problem
 from aaii.errors import Problem, some
+from aaii.words import counted
 
 _SAME_WAVEFORM = 0.99999
 # A property is tied to identity when it alone closes this much of the gap between guessing and naming every clip.
@@ -15,12 +16,35 @@ _TIED = 0.3
 _SHORTEST_USEFUL_S = 0.01
 
 _FACTORS = {
-    "site": ("site", "Record some animals away from their usual site, or several animals at one site."),
-    "recorder": ("recorder", "Rotate the recorders between animals."),
-    "date": ("date", "Record several animals on the same day, and each on several days."),
-    "rate": ("sample rate", "Use one sample rate for every animal."),
-    "length": ("clip length", "Cut every animal's clips by the same rule, unless length is part of the call."),
-    "silence": ("digital silence", "Do not pad or gate the clips."),
+    "site": "site",
+    "recorder": "recorder",
+    "date": "date",
+    "rate": "sample rate",
+    "length": "clip length",
+    "silence": "digital silence",
+}
+_REMEDIES = {
+    "rate": "Use one sample rate for every animal.",
+    "length": "Cut every animal's clips by the same rule, unless length is part of the call.",
+    "silence": "Do not pad or gate the clips.",
+}
+# What to do if most animals have only one value of a column, if most values have only one animal, and otherwise.
+_CROSSINGS = {
+    "site": (
+        "record animals away from their usual site",
+        "record several animals at one site",
+        "spread each animal's calls more evenly over the sites",
+    ),
+    "recorder": (
+        "record each animal on more than one recorder",
+        "use each recorder for several animals",
+        "spread each animal's calls more evenly over the recorders",
+    ),
+    "date": (
+        "record each animal on several days",
+        "record several animals on the same day",
+        "spread each animal's calls more evenly over the days",
+    ),
 }
 
 
@@ -44,6 +68,7 @@ def audit(table: pd.DataFrame) -> list[Finding]:
         *(Finding("error", "same audio", str(problem)) for problem in leaks(table)),
         *_shared_across_split(table),
         *_tied_to_identity(calls),
+        *_untrained_call_types(calls),
         *_coverage(table, calls),
         *_quality(table),
     ]
@@ -97,8 +122,8 @@ def _shared_across_split(table: pd.DataFrame) -> Iterator[Finding]:
             yield Finding(
                 "warning",
                 f"{name} on both sides",
-                f"{len(shared)} {name}(s) have clips in both training and test ({some(list(shown), 3)}), "
-                "which flatters the scores.",
+                f"{counted(len(shared), name, 'has', 'have')} clips in both training and test "
+                f"({some(list(shown), 3)}), which flatters the scores.",
                 f"Keep each {name} on one side of the split.",
             )
     calls = test[(test.kind == "foreground") & (test.date != "")]
@@ -107,8 +132,24 @@ def _shared_across_split(table: pd.DataFrame) -> Iterator[Finding]:
         yield Finding(
             "note",
             "date on both sides",
-            f"{same_day} of {len(calls)} dated test clips come from a date that their animal was trained on.",
-            "Quote the other-date accuracy beside the overall one.",
+            f"Of {counted(len(calls), 'dated test clip')}, {same_day:,} came from one of the animal's training dates.",
+            "Quote the other-date accuracy beside the overall one."
+            if same_day < len(calls)
+            else "Test on other days too: within a day, identification is easier.",
+        )
+
+
+def _untrained_call_types(calls: pd.DataFrame) -> Iterator[Finding]:
+    test, train = calls[(calls.split == "test") & (calls.call_type != "")], calls[calls.split == "train"]
+    test = test[test.individual.isin(train.individual) & ~test.individual.isin(train.individual[train.call_type == ""])]
+    trained = train[["individual", "call_type"]].drop_duplicates()
+    if new := len(test) - len(test.merge(trained, on=["individual", "call_type"])):
+        yield Finding(
+            "warning",
+            "untrained call types",
+            f"{counted(new, 'test call', 'is', 'are')} of a type that the animal was not trained on "
+            f"({new / len(test):.0%} of the test). A voice learnt from one call type carries over poorly to another.",
+            "Quote the accuracy for trained and untrained types apart, and train on every type.",
         )
 
 
@@ -118,7 +159,7 @@ def _tied_to_identity(calls: pd.DataFrame) -> Iterator[Finding]:
         return
     ranks = calls.seconds.round(3).rank(method="dense")
     derived = calls.assign(length=(ranks * min(animals, 8) // (ranks.max() + 1)), silence=calls.zeros > 0.05)
-    for column, (words, advice) in _FACTORS.items():
+    for column, words in _FACTORS.items():
         known = derived[derived[column] != ""]
         if known.empty:
             yield Finding(
@@ -127,14 +168,22 @@ def _tied_to_identity(calls: pd.DataFrame) -> Iterator[Finding]:
             continue
         accuracy = _named_by(known.individual.to_numpy(str), known[column].to_numpy())
         if accuracy - 1 / animals > _TIED * (1 - 1 / animals):
-            fixed = (known.groupby("individual")[column].nunique() == 1).all()
-            cannot = f" Each animal has one {words}, so these data cannot separate the two." if fixed else ""
+            values, sharers = known.groupby("individual")[column].nunique(), known.groupby(column).individual.nunique()
+            one_to_one = (values == 1).all() and (sharers == 1).all()
+            cannot = f" Each animal has its own {words}, so these data cannot separate the two." if one_to_one else ""
             yield Finding(
                 "warning",
                 words,
                 f"The {words} alone names the animal in {accuracy:.0%} of clips (chance: {1 / animals:.0%}).{cannot}",
-                advice,
+                _REMEDIES.get(column) or _crossing(column, values, sharers),
             )
+
+
+def _crossing(column: str, values: pd.Series, sharers: pd.Series) -> str:
+    """Only the advice that the study has not taken, given the ``values`` of each animal and the ``sharers`` of each."""
+    vary, share, balance = _CROSSINGS[column]
+    wanted = [advice for advice, counts in ((vary, values), (share, sharers)) if (counts == 1).mean() > 0.5]
+    return f"{', or '.join(wanted or [balance]).capitalize()}."
 
 
 def _named_by(names: np.ndarray, values: np.ndarray) -> float:
@@ -155,25 +204,27 @@ def _coverage(table: pd.DataFrame, calls: pd.DataFrame) -> Iterator[Finding]:
         yield Finding(
             "warning",
             "one session",
-            f"{len(once)} animal(s) were recorded in one session only ({some(once)}), so for them the voice cannot "
-            "be told from the occasion.",
-            "Record them again on another day.",
+            f"{counted(len(once), 'animal', 'was', 'were')} recorded in one session only ({some(once)}), so the voice "
+            "cannot be told from the occasion.",
+            "Record each animal on at least two days.",
         )
     backgrounds = table[table.kind == "background"]
     if without := sorted(set(calls.individual) - set(backgrounds.individual)):
         yield Finding(
             "warning",
             "backgrounds",
-            f"{len(without)} animal(s) have no background clips ({some(without)}), which the confound probes need.",
-            "`aaii prepare` finds them in the recordings.",
+            "There are no background clips, which three of the confound probes need."
+            if backgrounds.empty
+            else f"{counted(len(without), 'animal', 'has', 'have')} no background clips ({some(without)}).",
+            "Given the whole recordings, `aaii prepare` finds them.",
         )
     if noisy := _overlaps(backgrounds, table[table.kind == "foreground"], same_channel=True):
         yield Finding(
             "warning",
             "call in background",
-            f"{len(noisy)} background(s) overlap a call (rows {some([table.row[index] for index in noisy])}), "
+            f"{counted(len(noisy), 'background', 'overlaps', 'overlap')} a call ({_rows(table.row[list(noisy)])}), "
             "which would pass for a confound.",
-            "Move them clear of the calls.",
+            "Move backgrounds clear of the calls.",
         )
     if circular := sorted(set(calls.label_source) & {"territory", "song"}):
         yield Finding(
@@ -187,17 +238,33 @@ def _coverage(table: pd.DataFrame, calls: pd.DataFrame) -> Iterator[Finding]:
 
 def _quality(table: pd.DataFrame) -> Iterator[Finding]:
     faults = {
-        "clipping": (table.clipped > 0.001, "are clipped", "Lower the recorder's gain."),
-        "silence": (table.zeros > 0.5, "are mostly digital silence", "Check the recorder, and do not pad clips."),
-        "short clips": (table.seconds < _SHORTEST_USEFUL_S, "last under 10 ms", "Check that times are in seconds."),
-        "duplicates": (table.checksum.duplicated(), "repeat the audio of an earlier row", "Remove the copies."),
+        "clipping": (table.clipped > 0.001, ("is clipped", "are clipped"), "Lower the recorder's gain."),
+        "silence": (
+            table.zeros > 0.5,
+            ("is mostly digital silence", "are mostly digital silence"),
+            "Check the recorder, and do not pad clips.",
+        ),
+        "short clips": (
+            table.seconds < _SHORTEST_USEFUL_S,
+            ("lasts under 10 ms", "last under 10 ms"),
+            "Check that times are in seconds.",
+        ),
+        "duplicates": (
+            table.checksum.duplicated(),
+            ("repeats the audio of an earlier row", "repeat the audio of an earlier row"),
+            "Remove the copies.",
+        ),
     }
     for topic, (bad, what, advice) in faults.items():
         if bad.any():
-            yield Finding("warning", topic, f"{bad.sum()} clip(s) {what} (rows {some(list(table.row[bad]))}).", advice)
+            yield Finding("warning", topic, f"{counted(bad.sum(), 'clip', *what)} ({_rows(table.row[bad])}).", advice)
     if merged := (table.channels > 1).sum():
         yield Finding(
             "note",
             "channels",
-            f"{merged} clip(s) have several channels and no 'channel', so all their channels are used.",
+            f"{counted(merged, 'clip', 'has', 'have')} several channels and no 'channel', so all are used.",
         )
+
+
+def _rows(numbers: pd.Series) -> str:
+    return f"{'row' if len(numbers) == 1 else 'rows'} {some(list(numbers))}"

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from aaii.audio.channel import Effect
-from aaii.audio.sounds import Altered, Mix, Sound, Waveform
+from aaii.audio.sounds import Mix, Sound, Waveform
 from aaii.data.manifest import complete_rows
 from aaii.errors import InputError
 
@@ -83,10 +82,6 @@ class Clips:
         """Each clip mixed with the background at the same position, whose animal goes in the column ``donor``."""
         sounds = [Mix(*pair, with_sox) for pair in zip(self.sounds, donors.sounds, strict=True)]
         return Clips(self.table.assign(donor=donors.names), sounds)
-
-    def altered(self, effect: Effect, rng: np.random.Generator) -> "Clips":
-        """Each clip under its own draw of a random effect."""
-        return Clips(self.table, [Altered(sound, effect, int(rng.integers(2**63))) for sound in self.sounds])
 
 
 def encounters(table: pd.DataFrame) -> np.ndarray:

@@ -17,6 +17,7 @@ from aaii.data.clips import Clips
 from aaii.data.manifest import Manifest, row_problem, sort_problems, withholding
 from aaii.errors import Problem
 from aaii.parallel import each
+from aaii.words import counted
 
 Result = TypeVar("Result")
 
@@ -119,7 +120,7 @@ def _cut(recording: Recording, row: Any) -> Cut:
     to_end = np.isnan(row.end)
     end = recording.seconds if to_end else row.end
     if row.channel > recording.channels:
-        raise AudioError(f"has {recording.channels} channel(s), so there is no channel {row.channel}")
+        raise AudioError(f"has {counted(recording.channels, 'channel')}, so there is no channel {row.channel}")
     if row.start >= recording.seconds:
         raise AudioError(f"ends at {recording.seconds:.3f} s, before 'start' ({row.start:g} s)")
     if min(end, recording.seconds) - row.start > limits.CLIP_SECONDS:

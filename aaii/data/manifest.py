@@ -14,6 +14,7 @@ from aaii.data import cells
 from aaii.data.locate import Locator
 from aaii.data.table import SUFFIXES, find_columns, key, read_table, spellings
 from aaii.errors import InputError, Problem, some
+from aaii.words import counted
 
 ALIASES: dict[str, list[str]] = {
     "path": [
@@ -77,6 +78,12 @@ class Manifest:
     def where(self, keep: Any) -> "Manifest":
         """The rows that a boolean mask keeps."""
         return replace(self, rows=self.rows[keep], typed=self.typed[keep])
+
+    @property
+    def own_columns(self) -> pd.DataFrame:
+        """The columns that mean nothing to aaii, as typed, indexed by row number."""
+        standard = {key(spelling) for spelling in spellings(ALIASES)}
+        return self.typed[[name for name in self.typed if key(name) not in standard]].set_axis(self.rows.row)
 
 
 def complete_rows(table: pd.DataFrame) -> pd.DataFrame:
@@ -227,7 +234,8 @@ def _locate(rows: pd.DataFrame, manifest: Path, problems: list[Problem], notes: 
         files[paths.index] = cells.parse_column(paths.rename("path"), locator, "", str(manifest), problems)
         if locator.searched:
             notes.append(
-                f"{len(locator.searched)} files were not at the path typed, and were found under {locator.folder}."
+                f"{counted(len(locator.searched), 'file', 'was', 'were')} not at the path typed, but under "
+                f"{locator.folder}."
             )
     return files
 

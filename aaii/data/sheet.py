@@ -12,6 +12,7 @@ from aaii.data import cells
 from aaii.data.manifest import ALIASES, BLANK_ROW, Reading, parse_rows
 from aaii.data.table import find_columns, key, read_table, spellings
 from aaii.errors import BadRowsError, InputError, Problem, some
+from aaii.words import counted
 
 _ALIASES = ALIASES | {"uncertain": ["unsure"]}
 _OF_THE_RECORDING = {"path", "start", "end", "channel", "audio_root", "kind"}
@@ -88,7 +89,10 @@ def join_sheet(
     others = others[[name for name in others.columns if key(name) not in set(map(key, spellings(ALIASES)))]]
     notes = [f"{path.name} was joined by {' and '.join(f'{mine} = {header}' for mine, header in pairs)}."]
     if absent := sorted(set(wanted.drop(match.index)) - {""}):
-        notes.append(f"{len(absent)} key(s) are not in the sheet ({some(absent)}), so it says nothing of their calls.")
+        notes.append(
+            f"{counted(len(absent), 'key', 'is', 'are')} not in the sheet ({some(absent)}), so it says nothing of "
+            "those calls."
+        )
     return rows, extra.join(others.rename(columns={name: f"{name} (sheet)" for name in extra.columns})), notes
 
 

@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from aaii.data.clips import encounters
 from aaii.errors import some
+from aaii.words import counted
 
 # From the widest to the narrowest. A block at one level also keeps whole everything after it.
 LEVELS = ("date", "session", "file", "encounter")
@@ -109,7 +110,7 @@ def _widest_kept(songs: pd.DataFrame, level: str) -> str:
 
 def _describe(used: dict[str, list[str]], dated: bool) -> list[str]:
     order = "in time" if dated else "in the order of dates where given, then of file names"
-    parts = [f"whole {level}s for {len(names)} animal(s)" for level, names in used.items() if level]
+    parts = [f"whole {level}s for {counted(len(names), 'animal')}" for level, names in used.items() if level]
     notes = [f"No split was given, so each animal was split {order}, earlier half against later: {'; '.join(parts)}."]
     notes = notes if parts else []
     if "" in used:

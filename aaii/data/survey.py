@@ -18,6 +18,7 @@ from aaii.data.sheet import is_sheet
 from aaii.data.table import SUFFIXES, read_text
 from aaii.errors import InputError, Problem, some
 from aaii.parallel import each
+from aaii.words import counted
 
 _BACKGROUND_FOLDERS = {"background", "backgrounds", "bg", "noise"}
 _PLAIN_FOLDERS = {"foreground", "foregrounds", "fg", "audio", "clips", "wav"}
@@ -78,7 +79,8 @@ class Survey:
         survey.sheets = [table for table in ignored if is_sheet(table, reading) and not _is_ours(table)]
         if rest := [table.name for table in ignored if table not in survey.sheets]:
             survey.notes.append(
-                f"{len(rest)} table(s) are neither annotations nor a field sheet, and were left alone: {some(rest)}."
+                f"{counted(len(rest), 'table', 'is', 'are')} neither annotations nor a field sheet, and so left alone: "
+                f"{some(rest)}."
             )
         return survey
 
@@ -106,7 +108,8 @@ class Survey:
             self.problems.append(
                 Problem(
                     str(table),
-                    f"no recording in {self.folder} has its name, so its {len(rows)} annotation(s) were not used.",
+                    f"no recording in {self.folder} has its name, so its "
+                    f"{counted(len(rows), 'annotation', 'was', 'were')} not used.",
                 )
             )
         self.checked |= set(rows.file) - {""}

@@ -7,10 +7,12 @@ import pandas as pd
 
 from aaii.data.clips import encounters
 from aaii.data.split import time_order
-from aaii.evaluation.probes import Design, Outcome, Trial
-from aaii.evaluation.results import INTERVAL
+from aaii.evaluation.probes import Design
+from aaii.evaluation.tables import INTERVAL
+from aaii.evaluation.trials import Outcome, Trial
 from aaii.progress import log
 from aaii.recipes.interface import Recipe
+from aaii.words import counted
 
 
 def learning_curve(make: Callable[[], Recipe], design: Design, full: Outcome) -> pd.DataFrame:
@@ -23,7 +25,7 @@ def learning_curve(make: Callable[[], Recipe], design: Design, full: Outcome) ->
     for size in [*(2**power for power in range(int(np.ceil(np.log2(most))))), most]:
         trial = full.trials["foreground"]
         if size < most:
-            log.info("%s: training on %d encounter(s) an animal", full.recipe, size)
+            log.info("%s: training on %s an animal", full.recipe, counted(size, "encounter"))
             recipe = make().fit(design.training[turn <= size])
             trial = Trial(test.table, recipe.classes_, recipe.predict(test.sounds))
         rows.append((full.recipe, size, *trial.answers.estimate("balanced_accuracy")))

@@ -10,7 +10,18 @@ from functools import cached_property
 
 import numpy as np
 
-from aaii.evaluation.intervals import NAN, Estimate, Statistic, jackknife, proportion, student, wilson
+from aaii.evaluation.intervals import (
+    NAN,
+    Estimate,
+    Statistic,
+    jackknife,
+    over_encounters,
+    proportion,
+    student,
+    unseen_share,
+    widened,
+    wilson,
+)
 
 _PERMUTATIONS = 2_000
 
@@ -76,6 +87,16 @@ class Answers:
     def correct(self) -> np.ndarray:
         return self.probabilities.argmax(axis=1) == self.truth
 
+    @property
+    def chance(self) -> float:
+        """The balanced accuracy of guessing."""
+        return 1 / self.probabilities.shape[1]
+
+    @property
+    def unseen_share(self) -> float:
+        """The least uncertainty that so many encounters leave in a difference of shares."""
+        return unseen_share(len(np.unique(self.encounter)))
+
     @cached_property
     def _wins(self) -> np.ndarray:
         """Entry (a, b): the clips of b that a clip of a outscores for a, on average."""
@@ -120,23 +141,19 @@ class Answers:
         squares = self.mean(((self.probabilities - other) ** 2).mean(axis=1), balanced=False)
         return student(lambda weights: np.sqrt(squares(weights)), len(self.present), lowest=0)
 
+    def change(self, differences: np.ndarray) -> Estimate:
+        """The mean over animals of a difference between two shares, given for each clip."""
+        return widened(student(self.mean(differences), len(self.present)), self.unseen_share)
+
     def by_animal(self) -> dict[int, dict[str, Estimate]]:
-        """Each animal's AUC and accuracy. Its own encounters, and for the AUC the other animals, are the units."""
+        """Each animal's AUC and accuracy, with intervals over its own encounters."""
         found = {}
         for column in self.present:
-            own = self.truth == column
-            moments = np.unique(self.encounter[own], return_inverse=True)[1]
-            count = moments.max() + 1
-            accuracy = _clustered_mean(self.correct[own], moments)
-            auc = Estimate(NAN)
+            own, auc = self.truth == column, Estimate(NAN)
             if not own.all():
                 mine, theirs = self.probabilities[own, column], self.probabilities[~own, column]
-                value, variance, freedom = _clustered_mean(placements(mine, theirs) / len(theirs), moments)
-                rivals = _clustered_mean(
-                    placements(theirs, mine) / len(mine), np.unique(self.truth[~own], return_inverse=True)[1]
-                )
-                auc = wilson(value, variance + np.nan_to_num(rivals[1]), freedom, count)
-            found[int(column)] = {"auc": auc, "accuracy": wilson(*accuracy, count, capped=True)}
+                auc = over_encounters(placements(mine, theirs) / len(theirs), self.encounter[own])
+            found[int(column)] = {"auc": auc, "accuracy": over_encounters(self.correct[own], self.encounter[own])}
         return found
 
     def permutation_p(self, seed: int) -> float:
@@ -146,15 +163,3 @@ class Answers:
         columns = np.arange(len(sizes))
         shuffles = np.random.default_rng(seed).permuted(np.tile(columns, (_PERMUTATIONS, 1)), axis=1)
         return float((1 + (ranks[shuffles, columns].sum(axis=1) >= ranks.trace() - 1e-9).sum()) / (1 + _PERMUTATIONS))
-
-
-def _clustered_mean(values: np.ndarray, cluster: np.ndarray) -> tuple[float, float, int]:
-    """What :func:`jackknife` gives for a mean, in memory that does not grow with the square of the clusters."""
-    totals, sizes = np.bincount(cluster, values), np.bincount(cluster)
-    if len(sizes) < 2:
-        return float(values.mean()), NAN, 0
-    return (
-        float(values.mean()),
-        float((len(sizes) - 1) * ((totals.sum() - totals) / (sizes.sum() - sizes)).var()),
-        len(sizes) - 1,
-    )

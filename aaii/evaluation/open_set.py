@@ -4,10 +4,9 @@ import numpy as np
 import pandas as pd
 
 from aaii.data.clips import encounters
-from aaii.evaluation.intervals import Estimate
+from aaii.evaluation.intervals import Estimate, Estimates, widened
 from aaii.evaluation.metrics import Answers
-from aaii.evaluation.probes import Outcome, Trial
-from aaii.evaluation.verdict import Estimates
+from aaii.evaluation.trials import Outcome, Trial
 
 OPEN_TESTS = ("strangers", "newcomers")
 _DRAWS = 300
@@ -36,8 +35,8 @@ def open_set_estimates(outcome: Outcome, false_accept: float) -> Estimates:
     bounds = np.quantile(draws, [0.025, 0.975], axis=0).T if draws else [(), ()]
     values = _hindsight(scores, correct, foreign, false_accept)
     found = {
-        ("open_set", "named_at_promised_rate"): Estimate(values[0], *bounds[0]),
-        ("open_set", "equal_error_rate"): Estimate(values[1], *bounds[1]),
+        ("open_set", metric): widened(Estimate(value, *bound), known.answers.unseen_share, lowest=0)
+        for metric, value, bound in zip(("named_at_promised_rate", "equal_error_rate"), values, bounds, strict=True)
     }
     if outcome.gate is None or not outcome.gate.usable:
         return found

@@ -10,6 +10,8 @@ from scipy.special import ndtr, ndtri
 # The share of the variance in a stranger's scores that belongs to the stranger and not to the single call.
 SHARED = 0.5
 _SUREST = 1e-4
+# Added to each probability before calls are pooled, so that no one call can rule an animal out.
+NEVER_IMPOSSIBLE = 1e-4
 
 
 def deviates(p: np.ndarray) -> np.ndarray:

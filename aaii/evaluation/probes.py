@@ -1,24 +1,34 @@
-"""The probes: which clips each one tests, and running a recipe through them."""
+"""The probes: which clips each one tests."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from aaii.audio.channel import EFFECTS
-from aaii.data.clips import Clips, encounters
+from aaii.data.clips import Clips
 from aaii.data.manifest import withholding
 from aaii.errors import InputError, some
-from aaii.evaluation.frames import FrameResults, score_frames
-from aaii.evaluation.metrics import Answers
-from aaii.progress import log
-from aaii.recipes.frames import FrameRecipe
-from aaii.recipes.gate import Gate
-from aaii.recipes.interface import Prediction, Recipe
+from aaii.evaluation.covering import CallAlone, CallCovered, OwnNoise, shared_band
+from aaii.evaluation.resynthesis import AlteredCall, Separator, resynthesised
+from aaii.evaluation.signature import covered_in_turn
+from aaii.evaluation.transplant import transplanted
+from aaii.features.band import measure_band
 from aaii.recipes.mixing import adversarial_donors, own_donors
 
-PROBES = ("background", "adversarial", "own_background", "site_signature", "shuffled_split", "channel", "transfer")
+# Each probe, and the test that shows that it ran. A probe's place here seeds it, so new ones go at the end.
+TEST_OF = {
+    "background": "background", "adversarial": "adversarial", "own_background": "own_background",
+    "site_signature": "site_signature", "shuffled_split": "shuffled_split", "channel": "channel_colour",
+    "transfer": "foreground", "transplant": "transplant", "own_noise": "own_noise", "signature": "signature",
+}  # fmt: skip
+PROBES = tuple(TEST_OF)
+NOT_ASKED, NO_PREDICTIONS = "not asked for", "there are no predictions for its clips"
+FILLED = "the calls fill their clips, so a clip's noise floor is the call itself"
+# Harm is a small difference between two noisy scores. A small test is therefore mixed again with other backgrounds, to
+# make about this many mixes of each kind.
+_MIXES_FOR_HARM, _MOST_ROUNDS = 1_500, 8
 
 
 @dataclass(frozen=True)
@@ -35,42 +45,6 @@ class Design:
     not_run: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     test_rows: pd.DataFrame = field(default_factory=pd.DataFrame)
-
-
-@dataclass(frozen=True)
-class Trial:
-    """One recipe's answers on one test set."""
-
-    table: pd.DataFrame
-    classes: np.ndarray
-    prediction: Prediction
-
-    @property
-    def probabilities(self) -> np.ndarray:
-        """In the precision of predictions.csv, so that the file gives the same ties and the same metrics."""
-        return self.prediction.probabilities.astype(np.float32)
-
-    @property
-    def answers(self) -> Answers:
-        truth = pd.Index(self.classes).get_indexer(self.table.individual)
-        return Answers(self.probabilities, truth, encounters(self.table))
-
-    @property
-    def best_match(self) -> np.ndarray:
-        return self.classes[self.probabilities.argmax(axis=1)]
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """One recipe's trials, by test."""
-
-    recipe: str
-    description: str
-    trials: dict[str, Trial]
-    calibrated: bool = False
-    gate: Gate | None = None
-    frames: FrameResults | None = None
-    ours: bool = True
 
 
 def plan(clips: Clips, probes: Collection[str] = PROBES, seed: int = 0, with_sox: bool = False) -> Design:
@@ -97,75 +71,105 @@ def plan(clips: Clips, probes: Collection[str] = PROBES, seed: int = 0, with_sox
         training,
         {"foreground": calls},
         test_rows=test.table,
-        not_run={probe: "not asked for" for probe in PROBES if probe not in probes},
+        not_run={probe: NOT_ASKED for probe in PROBES if probe not in probes},
     )
     if untested := sorted(set(known) - set(tested)):
         design.notes.append(f"{some(untested)}: no test calls, so trained on but left out of the scores.")
 
-    def rng(probe: str) -> np.random.Generator:
-        return np.random.default_rng([seed, PROBES.index(probe)])
-
-    def wanted(probe: str, possible: bool = True, reason: str = "") -> bool:
-        if probe in probes and not possible:
-            design.not_run[probe] = reason
-        return probe in probes and possible
-
-    enough = len(np.unique(backgrounds.names)) > 1, "fewer than two trained animals have test backgrounds"
-    if wanted("background", *enough):
-        design.tests["background"] = backgrounds
-    for probe, choose in (("adversarial", adversarial_donors), ("own_background", own_donors)):
-        if wanted(probe, *enough):
-            donors = choose(calls, backgrounds, rng(probe))
-            if wanted(probe, donors.max() >= 0, "no tested animal has a test background"):
-                design.tests[probe] = calls[donors >= 0].mixed_with(backgrounds[donors[donors >= 0]], with_sox)
-    if wanted("channel"):
-        design.tests.update(
-            {f"channel_{name}": calls.altered(effect, rng("channel")) for name, effect in EFFECTS.items()}
-        )
-    sites = training.training.background
-    sites = sites[np.isin(sites.names, backgrounds.names)]
-    if wanted(
-        "site_signature", len(np.unique(sites.names)) > 1, "fewer than two animals have backgrounds on both sides"
-    ):
-        design.retrainings["site_signature"] = (
-            sites.assign(kind="foreground", complete=""),
-            backgrounds[np.isin(backgrounds.names, sites.names)],
-        )
-    if wanted("shuffled_split"):
-        design.retrainings["shuffled_split"] = _shuffled(training + test[familiar], rng("shuffled_split"))
+    planner = _Planner(design, probes, seed, with_sox)
+    planner.add_mixes(backgrounds)
+    planner.add_changed_calls()
+    planner.add_retrainings(test[familiar])
     described = (
         calls.table[["date", "recorder", "site", "call_type"]].ne("").any().any()
         or calls.table.distance_m.notna().any()
     )
-    wanted("transfer", bool(described), "no date, recorder, site, distance or call type is given")
+    planner.wanted("transfer", bool(described), "no date, recorder, site, distance or call type is given")
     if len(strangers):
+        planner.add_strangers(strangers, backgrounds)
+    return design
+
+
+@dataclass(frozen=True)
+class _Planner:
+    """Adds the probes' tests to a design that has its foreground test."""
+
+    design: Design
+    probes: Collection[str]
+    seed: int
+    with_sox: bool
+
+    def rng(self, probe: str) -> np.random.Generator:
+        return np.random.default_rng([self.seed, PROBES.index(probe)])
+
+    def wanted(self, probe: str, possible: bool = True, reason: str = "") -> bool:
+        """Whether to run a probe. If it was asked for but is not ``possible``, the design is given the ``reason``."""
+        if probe in self.probes and not possible:
+            self.design.not_run[probe] = reason
+        return probe in self.probes and possible
+
+    def add_mixes(self, backgrounds: Clips) -> None:
+        tests, calls = self.design.tests, self.design.tests["foreground"]
+        enough = len(np.unique(backgrounds.names)) > 1, "fewer than two trained animals have test backgrounds"
+        if self.wanted("background", *enough):
+            tests["background"] = backgrounds
+        for_harm = "adversarial" in self.probes and "own_background" in self.probes
+        rounds = min(round(_MIXES_FOR_HARM / len(calls)), _MOST_ROUNDS) if for_harm else 1
+        for probe, choose in (("adversarial", adversarial_donors), ("own_background", own_donors)):
+            if not self.wanted(probe, *enough):
+                continue
+            rng = self.rng(probe)
+            donors = choose(calls, backgrounds, rng)
+            if self.wanted(probe, donors.max() >= 0, "no tested animal has a test background"):
+                tests[probe] = calls[donors >= 0].mixed_with(backgrounds[donors[donors >= 0]], self.with_sox)
+                if rounds > 1:
+                    again = calls[np.flatnonzero(donors >= 0).repeat(rounds - 1)]
+                    others = backgrounds[choose(again, backgrounds, rng)]
+                    tests[f"{probe}_repeats"] = again.mixed_with(others, self.with_sox)
+
+    def add_changed_calls(self) -> None:
+        """The probes that take a call apart from its noise. All that they measure comes from training clips."""
+        if not {"transplant", "own_noise", "channel", "signature"} & set(self.probes):
+            return
+        tests, calls, training = self.design.tests, self.design.tests["foreground"], self.design.training.training
+        band = measure_band(training.foreground.sounds, training.background.sounds, self.seed)
+        separate = Separator(band)
+        if self.wanted("transplant"):
+            tests["transplant"] = transplanted(calls, training.foreground, separate, self.rng("transplant"))
+        if self.wanted("own_noise", not band.tight, FILLED):
+            tests["own_noise"] = resynthesised(calls, OwnNoise, separate, self.rng("own_noise"))
+        if self.wanted("channel"):
+            for name, effect in EFFECTS.items():
+                tests[f"channel_{name}"] = resynthesised(calls, AlteredCall, separate, self.rng("channel"), effect)
+        if self.wanted("signature"):
+            rng = self.rng("signature")
+            hertz = shared_band(training.foreground, band, rng)
+            if not band.tight:
+                tests["call_alone"] = resynthesised(calls, CallAlone, separate, rng, hertz)
+                tests["call_covered"] = resynthesised(calls, CallCovered, separate, rng, hertz)
+            tests["signature"] = covered_in_turn(calls, separate, hertz, rng)
+
+    def add_retrainings(self, test: Clips) -> None:
+        training, backgrounds = self.design.training, test.background
+        sites = training.training.background
+        sites = sites[np.isin(sites.names, backgrounds.names)]
+        enough = len(np.unique(sites.names)) > 1, "fewer than two animals have backgrounds on both sides"
+        if self.wanted("site_signature", *enough):
+            self.design.retrainings["site_signature"] = (
+                sites.assign(kind="foreground", complete=""),
+                backgrounds[np.isin(backgrounds.names, sites.names)],
+            )
+        if self.wanted("shuffled_split"):
+            self.design.retrainings["shuffled_split"] = _shuffled(training + test, self.rng("shuffled_split"))
+
+    def add_strangers(self, strangers: Clips, backgrounds: Clips) -> None:
+        design = self.design
         design.notes.append(f"{some(list(np.unique(strangers.names)))}: no training calls, so tested as strangers.")
         design.tests["strangers"] = strangers
         if "adversarial" in design.tests:
             # The newcomer in a known animal's territory: a stranger's call over that animal's background.
-            donors = adversarial_donors(strangers.assign(site=""), backgrounds, rng("adversarial"))
-            design.tests["newcomers"] = strangers.mixed_with(backgrounds[donors], with_sox)
-    return design
-
-
-def run(make: Callable[[], Recipe], design: Design) -> Outcome:
-    """Train a recipe on the design's training rows, and put it through every probe."""
-    recipe = make()
-    log.info("%s: training", recipe.name)
-    recipe.fit(design.training)
-    log.info("%s: testing", recipe.name)
-    trials = {
-        name: Trial(clips.table, recipe.classes_, recipe.predict(clips.sounds)) for name, clips in design.tests.items()
-    }
-    gate = recipe.gate(design.training) if "strangers" in trials else None
-    frames = (
-        score_frames(recipe, design.test_rows) if isinstance(recipe, FrameRecipe) and len(design.test_rows) else None
-    )
-    for name, (training, test) in design.retrainings.items():
-        log.info("%s: training for the %s probe", recipe.name, name.replace("_", " "))
-        other = make().fit(training)
-        trials[name] = Trial(test.table, other.classes_, other.predict(test.sounds))
-    return Outcome(recipe.name, recipe.describe(), trials, recipe.calibrated, gate, frames)
+            donors = adversarial_donors(strangers.assign(site=""), backgrounds, self.rng("adversarial"))
+            design.tests["newcomers"] = strangers.mixed_with(backgrounds[donors], self.with_sox)
 
 
 def _shuffled(clips: Clips, rng: np.random.Generator) -> tuple[Clips, Clips]:

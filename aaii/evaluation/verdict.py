@@ -1,105 +1,183 @@
-"""The verdict on a recipe: leakage and harm, each judged against a margin and not by significance alone."""
+"""Two answers about a recipe, in plain words: how well it names animals, and whether that is the voice."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
-import numpy as np
+from aaii.evaluation import checks
+from aaii.evaluation.checks import Check, Status
+from aaii.evaluation.intervals import Estimates
+from aaii.evaluation.probes import FILLED, NO_PREDICTIONS, NOT_ASKED
+from aaii.words import listed
 
-from aaii.evaluation.intervals import Estimate
-
-CONFOUNDED, NOT_DETECTED, CANNOT_TELL = "confounded", "no background confound detected", "cannot tell from these data"
-
-# The share of the foreground's AUC above chance that backgrounds alone may reach.
-LEAKAGE_MARGIN = 0.25
-# The balanced accuracy that another animal's background may cost, beyond what the animal's own costs.
-HARM_MARGIN = 0.05
-# The balanced accuracy that a change of microphone colour, reverberation or level may cost.
+CONFOUNDED, COULD_BE_PLACE = "confounded", "could be the place"
+NOT_DETECTED, CANNOT_TELL = "no background confound detected", "cannot tell from these data"
+ALARMS = (CONFOUNDED, COULD_BE_PLACE)
+RELIABLE, MOSTLY_RIGHT, OFTEN_WRONG, AT_CHANCE = (
+    "nearly always right", "mostly right", "often wrong", "not shown to beat chance",
+)  # fmt: skip
+_RELIABLE_ACCURACY, _MOSTLY_RIGHT_ACCURACY = 0.9, 0.7
+# The balanced accuracy that a change of the call's colour, reverberation or level may cost.
 CHANNEL_MARGIN = 0.10
+_CHANGES = {"colour": "filtering the call", "reverberation": "adding echo", "level": "making the call fainter"}
+_RECORD_AWAY = (
+    "Record at least half of the animals away from where they were trained, as when they change territory or are "
+    "caught, and say where in the column 'site'. Or play the same calls from a loudspeaker at each animal's place: a "
+    "recipe that tells those apart hears the place."
+)
 
-Estimates = dict[tuple[str, str], Estimate]
+
+class Checks(NamedTuple):
+    background: Check
+    harm: Check
+    own_noise: Check
+    transplant: Check
+    away: Check
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """``outcome`` is one of the three phrases above; ``evidence`` and ``advice`` are sentences for the report."""
+    """What the probes say of one recipe.
+
+    Attributes
+    ----------
+    outcome
+        Whether it is the voice: ``confounded``, ``could be the place``, ``no background confound detected`` or
+        ``cannot tell from these data``.
+    reason, advice
+        Why, and what to do next.
+    naming
+        How well it names animals, whatever it goes by.
+    checks, evidence
+        Each check with its status, and the same as sentences.
+    channel_sensitive
+        The changes to a call that cost more than ten points.
+    """
 
     outcome: str
-    evidence: list[str]
+    reason: str
+    naming: str
     advice: list[str]
+    checks: Checks = field(repr=False)
     channel_sensitive: list[str] = field(default_factory=list)
 
-
-def judge(estimates: Estimates) -> Verdict:
-    """Judge one recipe from its estimates, keyed by test and metric. A probe that was not run is never passed."""
-    learnt = estimates["foreground", "auc"].low > 0.5
-    leakage, leakage_text = _leakage(estimates, learnt)
-    harm, harm_text = _harm(estimates)
-    evidence = [leakage_text, harm_text]
-    if CONFOUNDED in (leakage, harm):
-        outcome = CONFOUNDED
-        advice = [
-            "Do not report the foreground score as recognition of the voice alone: the adversarial score is nearer.",
-            "Train on more backgrounds, with a recipe that mixes them, and test animals away from their usual place.",
-        ]
-    elif leakage == harm == NOT_DETECTED:
-        outcome = NOT_DETECTED
-        advice = [
-            "Report the score with these upper bounds. The probes see only sound added to the voice: a place can "
-            "also act through filtering, reverberation or distance, so read the channel and transfer results too."
-        ]
-    else:
-        outcome = CANNOT_TELL
-        missing = ("background", "auc") not in estimates or ("adversarial", "harm") not in estimates
-        advice = [
-            "Run the background, adversarial and own-background probes. They need test backgrounds from each "
-            "animal's recordings, which `aaii prepare` finds."
-            if missing
-            else "Record more animals, and more encounters of each, to narrow the intervals."
-        ]
-    if not learnt:
-        evidence.insert(0, "The recipe is not shown to name the animals better than chance.")
-    sensitive = [
-        test.removeprefix("channel_")
-        for (test, metric), drop in estimates.items()
-        if test.startswith("channel_") and metric == "accuracy_drop" and drop.value > CHANNEL_MARGIN and drop.low > 0
-    ]
-    if sensitive:
-        evidence.append(
-            f"Channel: a change of {' or '.join(sensitive)} costs more than {100 * CHANNEL_MARGIN:.0f} points, so the "
-            "answer depends on the path from animal to microphone."
+    @property
+    def sensitivity(self) -> str:
+        """A sentence on ``channel_sensitive``, if there is any."""
+        if not self.channel_sensitive:
+            return ""
+        changes = listed([_CHANGES[name] for name in self.channel_sensitive], "or")
+        return (
+            f"{changes.capitalize()} costs more than {100 * CHANNEL_MARGIN:.0f} points, so expect less on other "
+            "recorders, distances or habitats."
         )
-        advice.append("Test on other recorders, distances and habitats before you rely on it there.")
-    return Verdict(outcome, evidence, advice, sensitive)
+
+    @property
+    def evidence(self) -> list[str]:
+        return [*map(str, self.checks), *filter(None, [self.sensitivity])]
 
 
-def _span(estimate: Estimate, form: str, scale: float = 1) -> str:
-    value, low, high = (format(scale * number, form) for number in estimate)
-    return f"{value} ({low} to {high})" if np.isfinite(estimate.low) else f"{value} (too few animals for an interval)"
-
-
-def _leakage(estimates: Estimates, learnt: bool) -> tuple[str, str]:
-    if ("background", "auc") not in estimates:
-        return CANNOT_TELL, "Leakage: not run."
-    auc = estimates["background", "auc"]
-    text = f"Leakage: with the animal silent the AUC is {_span(auc, '.2f')}, where chance is 0.50."
-    above_chance = auc.low > 0.5
-    if not learnt or ("background", "leakage") not in estimates:
-        return (CONFOUNDED if above_chance and auc.value > 0.5 + LEAKAGE_MARGIN / 2 else CANNOT_TELL), text
-    share = estimates["background", "leakage"]
-    text += f" That is {_span(share, '.0%')} of the foreground's lead over chance; the margin is {LEAKAGE_MARGIN:.0%}."
-    if above_chance and share.value > LEAKAGE_MARGIN:
-        return CONFOUNDED, text
-    return (NOT_DETECTED if share.high < LEAKAGE_MARGIN else CANNOT_TELL), text
-
-
-def _harm(estimates: Estimates) -> tuple[str, str]:
-    if ("adversarial", "harm") not in estimates:
-        return CANNOT_TELL, "Harm: not run."
-    harm, excess = estimates["adversarial", "harm"], estimates["adversarial", "donor_excess"]
-    text = (
-        f"Harm: another animal's background costs {_span(harm, '.1f', 100)} points more than the animal's own; the "
-        f"margin is {100 * HARM_MARGIN:.0f}. The donor is named in {estimates['adversarial', 'donor_named'].value:.1%} "
-        f"of mixes, {_span(excess, '.1f', 100)} points above chance."
+def judge(estimates: Estimates, not_run: Mapping[str, str]) -> Verdict:
+    """Judge one recipe from its estimates. ``not_run`` says why any probe was not run."""
+    found = Checks(
+        checks.leakage(estimates, "background", not_run),
+        checks.harm(estimates, not_run),
+        checks.leakage(estimates, "own_noise", not_run),
+        checks.transplant(estimates, not_run),
+        checks.away_from_home(estimates),
     )
-    if harm.value > HARM_MARGIN and harm.low > 0 and excess.low > 0:
-        return CONFOUNDED, text
-    return (NOT_DETECTED if harm.high < HARM_MARGIN else CANNOT_TELL), text
+    if found.away.status is Status.CLEAR and found.transplant.status in (Status.ALARM, Status.UNDECIDED):
+        text = f"{found.transplant.text} The calls from other sites show that this colour travels with the animal."
+        found = found._replace(transplant=replace(found.transplant, status=Status.SET_ASIDE, text=text))
+    naming = _naming(estimates)
+    if any(check.status is Status.ALARM for check in (found.background, found.harm, found.own_noise, found.away)):
+        outcome, (reason, advice) = CONFOUNDED, _confounded(found, estimates)
+    elif found.transplant.status is Status.ALARM:
+        outcome, advice = COULD_BE_PLACE, [_RECORD_AWAY]
+        reason = (
+            "The names rest largely on the colour or echo of the calls. A place can give a call those, and so can "
+            "the animal's own throat: these recordings cannot say which."
+        )
+    elif naming != AT_CHANCE and _passes(found):
+        outcome, (reason, advice) = NOT_DETECTED, _passed(found)
+    else:
+        outcome, (reason, advice) = CANNOT_TELL, _undecided(found, naming, not_run)
+    sensitive = [
+        name
+        for name in _CHANGES
+        if (drop := estimates.get((f"channel_{name}", "accuracy_drop")))
+        and drop.value > CHANNEL_MARGIN
+        and drop.low > 0
+    ]
+    return Verdict(outcome, reason, naming, advice, found, sensitive)
+
+
+def _naming(estimates: Estimates) -> str:
+    accuracy = estimates["foreground", "balanced_accuracy"].value
+    if not checks.beats_chance(estimates):
+        return AT_CHANCE
+    if accuracy >= _RELIABLE_ACCURACY:
+        return RELIABLE
+    return MOSTLY_RIGHT if accuracy >= _MOSTLY_RIGHT_ACCURACY else OFTEN_WRONG
+
+
+def _passes(found: Checks) -> bool:
+    """A clip's own noise can raise an alarm but not stand in for backgrounds, since it holds no neighbours.
+
+    Calls from other sites can stand in for any probe, since they leave the whole place behind.
+    """
+    if found.away.status is Status.CLEAR:
+        return all(check.status in (Status.CLEAR, Status.NOT_RUN) for check in (found.background, found.harm))
+    return all(check.status is Status.CLEAR for check in (found.background, found.harm, found.transplant))
+
+
+def _confounded(found: Checks, estimates: Estimates) -> tuple[str, list[str]]:
+    signs = {
+        "names the animals when they are silent": found.background,
+        "follows the background that a call is mixed with": found.harm,
+        "names the animals from the noise under their calls": found.own_noise,
+        "loses them, or names the resident, at other sites": found.away,
+    }
+    reason = f"It {listed([sign for sign, check in signs.items() if check.status is Status.ALARM])}."
+    advice = ["Do not report this score as recognition by voice."]
+    if found.away.status is Status.ALARM:
+        advice.append("Quote the accuracy at other sites, and train each animal on calls from more than one place.")
+    elif ("background", "auc") in estimates:
+        advice.append("Use a recipe that passes, or train each animal on calls from more than one place.")
+    else:
+        advice.append("Add backgrounds from each animal's recordings, which lets training learn to ignore them.")
+    return reason, advice
+
+
+def _passed(found: Checks) -> tuple[str, list[str]]:
+    if found.away.status is Status.CLEAR:
+        return "The animals keep their names at sites where they were not trained.", [
+            "Report the score beside the accuracy at other sites."
+        ]
+    return "The names do not come from the backgrounds, and survive another animal's colour and echo.", [
+        "Report the score with these checks. They imitate another place; only calls recorded at one would prove it."
+    ]
+
+
+def _undecided(found: Checks, naming: str, not_run: Mapping[str, str]) -> tuple[str, list[str]]:
+    if naming == AT_CHANCE:
+        return "There is no clear lead over chance to explain.", [
+            "Try another recipe, more animals, or more training calls of each."
+        ]
+    reasons, advice = [], []
+    needed = [probe for probe in ("background", "adversarial", "own_background", "transplant") if probe in not_run]
+    if omitted := [probe for probe in needed if not_run[probe] in (NOT_ASKED, NO_PREDICTIONS)]:
+        reasons.append("some probes were left out")
+        advice.append(f"Include {listed(omitted)}.")
+    if set(needed) - set(omitted) - {"transplant"}:
+        reasons.append("without backgrounds, neighbours and other sounds of the place cannot be ruled out")
+        advice.append("Add backgrounds: given the whole recordings, `aaii prepare` finds them.")
+        if not_run.get("own_noise") == FILLED:
+            advice.append("Failing that, cut the clips with some quiet on either side.")
+    if unsure := [check.title.lower() for check in found if check.status is Status.UNDECIDED]:
+        reasons.append(f"the result is neither clear nor alarming for {listed(unsure)}")
+        advice.append("More animals, and more encounters of each, would narrow the intervals.")
+    if found.transplant.status is Status.UNDECIDED:
+        advice.append("Calls recorded away from each animal's usual place would settle it.")
+    because = f": {listed(reasons)}" if reasons else ""
+    return f"No check raised an alarm, but the place is not ruled out{because}.", advice

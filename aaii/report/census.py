@@ -14,7 +14,8 @@ from aaii.errors import Problem
 from aaii.features.band import Band
 from aaii.parallel import each
 from aaii.report.figures import panels
-from aaii.report.page import Specimen, clip_caption, gallery, write_page
+from aaii.report.page import gallery, write_page
+from aaii.report.spectrograms import Specimen, clip_caption
 
 _MOST_POINTS, _MOST_GROUPS, _MOST_NAMED = 1_500, 60, 60
 

@@ -8,15 +8,22 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from aaii.evaluation.intervals import Estimates
 from aaii.evaluation.open_set import curve
-from aaii.evaluation.probes import Outcome
-from aaii.evaluation.verdict import Estimates
+from aaii.evaluation.trials import Outcome
 from aaii.report.page import COLOURS
 
 WIDTH = 7.0
 _MARKERS = "osD^v<>P"
 _MOST_LABELS = 40
-_TESTS = {"foreground": "calls", "adversarial": "calls over another's\nbackground", "background": "backgrounds\nalone"}
+_TESTS = {
+    "foreground": "calls",
+    "adversarial": "over another's\nbackground",
+    "transplant": "with another's\ncolour and echo",
+    "background": "backgrounds\nalone",
+    "own_noise": "own noise\nalone",
+}
+_MOST_COUNTS_SHOWN = 25
 
 
 def panels(count: int, height: float, most: int = 3, **options: Any) -> tuple[Figure, list[Axes]]:
@@ -73,7 +80,7 @@ def chance(axes: Axes, level: float = 0.5) -> None:
 
 def probes(results: pd.DataFrame) -> Figure:
     errors = results[(results.test == "adversarial") & (results.metric == "rmse")]
-    figure, axes = panels(1, 2.9) if errors.empty else panels(2, 2.9, width_ratios=[3, 1])
+    figure, axes = panels(1, 2.9) if errors.empty else panels(2, 2.9, width_ratios=[5, 1])
     aucs = pd.concat(
         [
             results[(results.test == test) & (results.metric == "auc")].assign(test=label)
@@ -81,6 +88,7 @@ def probes(results: pd.DataFrame) -> Figure:
         ]
     )
     dots(axes[0], aucs, "test", "recipe")
+    axes[0].tick_params(axis="x", rotation=0)
     chance(axes[0])
     axes[0].set_ylabel("AUC (macro)")
     if not errors.empty:
@@ -93,7 +101,7 @@ def roc(outcomes: Sequence[Outcome]) -> Figure:
     from sklearn.metrics import roc_curve
 
     tests = [test for test in _TESTS if test in outcomes[0].trials]
-    figure, axes = panels(len(tests), 2.8, sharey=True)
+    figure, axes = panels(len(tests), 2.5 if len(tests) > 3 else 2.9, most=2 if len(tests) == 4 else 3)
     for panel, test in zip(axes, tests, strict=True):
         for outcome in outcomes:
             answers = outcome.trials[test].answers
@@ -102,22 +110,25 @@ def roc(outcomes: Sequence[Outcome]) -> Figure:
                 *roc_curve(own.ravel(), answers.probabilities.ravel())[:2], linewidth=1.2, label=f" {outcome.recipe}"
             )
         panel.plot([0, 1], [0, 1], color="grey", linestyle="--", linewidth=0.8)
-        panel.set(title=_TESTS[test].replace("\n", " "), xlabel="False positive rate", aspect=1)
-    axes[0].set_ylabel("True positive rate")
+        panel.set(title=_TESTS[test].replace("\n", " "), xlabel="False positive rate", ylabel="True positive rate")
     return legend(figure, axes[0])
 
 
-def confusion(counts: Mapping[str, pd.DataFrame]) -> Figure:
-    """Matrices of counts, true animals down and names given across."""
-    figure, axes = panels(len(counts), 2.9 if len(counts) > 1 else 4)
-    for panel, (title, table) in zip(axes, counts.items(), strict=True):
-        image = panel.imshow(table.div(table.sum(axis=1), axis=0), vmin=0, vmax=1, cmap="Blues", interpolation="none")
-        size = min(7.5, (130 if len(counts) > 1 else 220) / min(_MOST_LABELS, table.shape[1]))
-        label_ticks(panel.xaxis, list(table.columns), fontsize=size, rotation=90)
-        label_ticks(panel.yaxis, list(table.index), fontsize=size)
-        panel.set(title=title, xlabel="Name given")
-    axes[0].set_ylabel("Animal")
-    figure.colorbar(image, ax=axes, shrink=0.6)
+def confusion(counts: pd.DataFrame, title: str) -> Figure:
+    """A matrix of counts, true animals down and names given across, shaded by the share of each row."""
+    figure, (axes,) = panels(1, min(6.6, 3 + 0.2 * len(counts)))
+    shares = counts.div(counts.sum(axis=1), axis=0).to_numpy()
+    image = axes.imshow(shares, vmin=0, vmax=1, cmap="Blues", interpolation="none", aspect="auto")
+    if counts.shape[1] <= _MOST_COUNTS_SHOWN:
+        for row, column in np.argwhere(shares > 0):
+            ink = "white" if shares[row, column] > 0.55 else "black"
+            axes.text(
+                column, row, counts.iat[row, column], ha="center", va="center", fontsize=7, color=ink, in_layout=False
+            )
+    label_ticks(axes.xaxis, list(counts.columns))
+    label_ticks(axes.yaxis, list(counts.index))
+    axes.set(title=title, xlabel="Name given", ylabel="Animal")
+    figure.colorbar(image, ax=axes, shrink=0.6, label="Share of the row")
     return figure
 
 

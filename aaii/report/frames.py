@@ -22,7 +22,7 @@ def frame_section(name: str, results: FrameResults, keep: Callable[[str, Figure]
         drawn |= {"cleaning": _cleaning(results.cleaning)}
     if not results.confusion.empty:
         counts = results.confusion
-        drawn |= {"confusion": figures.confusion({"Frames": counts})}
+        drawn |= {"confusion": figures.confusion(counts, "Frames")}
         right = pd.Series([counts.loc[animal, animal] for animal in counts.index], counts.index)
         by_animal = pd.DataFrame(
             {

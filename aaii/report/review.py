@@ -12,7 +12,8 @@ from aaii.features.spectrogram import unit
 from aaii.parallel import each
 from aaii.recipes.interface import Prediction
 from aaii.recipes.model import Model
-from aaii.report.page import Specimen, clip_caption, write_page
+from aaii.report.page import write_page
+from aaii.report.spectrograms import Specimen, clip_caption
 
 _MOST_CLIPS = 100
 _CLEAR_PROBABILITY = 0.6

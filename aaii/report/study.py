@@ -9,13 +9,15 @@ import pandas as pd
 from aaii.data.table import write_table
 from aaii.errors import Problem
 from aaii.evaluation.frames import FrameResults
+from aaii.evaluation.judgement import Judgement
 from aaii.recipes.paper import CONFIGURATIONS
 from aaii.report import figures
 from aaii.report.frames import frame_section
+from aaii.report.manuscript import difference
 from aaii.report.page import gallery, write_page
 from aaii.statistics.models import Fit, fits_table
 
-FILES = ("report.html", "results.csv", "statistics.csv", "comparisons.csv")
+FILES = ("report.html", "verdicts.csv", "results.csv", "statistics.csv", "comparisons.csv")
 
 
 @dataclass(frozen=True)
@@ -29,10 +31,17 @@ class Study:
     summary: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
     comparisons: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
     skipped: list[Problem] = field(default_factory=list)
+    judgements: list[Judgement] = field(default_factory=list, repr=False)
+
+    @property
+    def verdicts_table(self) -> pd.DataFrame:
+        """verdicts.csv: a row for each scenario and recipe."""
+        tables = [judgement.verdicts_table for judgement in self.judgements]
+        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
 
 
 def write_study(folder: Path, study: Study, title: str, frames: Mapping[str, FrameResults]) -> None:
-    tables = {"results": study.results, "comparisons": study.comparisons} | (
+    tables = {"results": study.results, "comparisons": study.comparisons, "verdicts": study.verdicts_table} | (
         {"statistics": fits_table(study.fits)} if study.fits else {}
     )
     for name, table in tables.items():
@@ -65,4 +74,10 @@ def write_study(folder: Path, study: Study, title: str, frames: Mapping[str, Fra
         title=title,
         figures=pictures,
         sections=sections,
+        differences={judgement.scenario: _auc_differences(study, judgement.scenario) for judgement in study.judgements},
     )
+
+
+def _auc_differences(study: Study, scenario: str) -> list[str]:
+    rows = study.comparisons[(study.comparisons.scenario == scenario) & (study.comparisons.metric == "auc")]
+    return [difference(row, "AUC", 1, 3) for row in rows.itertuples()]

@@ -8,6 +8,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from aaii.errors import Problem
 from aaii.report.figures import label_ticks, legend, panels
 from aaii.report.page import COLOURS, gallery, write_page
+from aaii.words import counted
 
 _SPAN_FOR_HOURS_S = 3 * 3600
 
@@ -45,7 +46,8 @@ def write_timeline(
         axes.grid(axis="y", linewidth=0.3)
         pictures = {"timeline": keep("timeline", legend(figure, axes))}
     counts = pd.crosstab(who.rename("animal"), events.decision).reset_index()
-    summary = f"{len(events):,} calls in {len(lengths):,} recording(s), {lengths.sum() / 3600:.2f} hours in all."
+    hours = lengths.sum() / 3600
+    summary = f"{counted(len(events), 'call')} in {counted(len(lengths), 'recording')}, {hours:.2f} hours in all."
     write_page(
         "timeline.html",
         path,

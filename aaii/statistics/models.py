@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from aaii.errors import InputError
 from aaii.statistics.designs import PUBLISHED, ModelDesign
@@ -16,11 +17,15 @@ _LINKS = {
     "gamma": "gamma family, log link",
     "binomial": "binomial family, logit link",
 }
+_RESPONSES = {"beta": "AUC", "gamma": "RMSE", "binomial": "accuracy"}
 
 
 @dataclass(frozen=True)
 class Fit:
-    """One fitted model. If it has ``flags``, its p-values are under ``p_flagged`` and ``p`` is blank."""
+    """One fitted model. If it has ``flags``, its p-values are under ``p_flagged`` and ``p`` is blank.
+
+    Each term is also given on the scale of the ``response``: the value ``without`` it, and that ``fitted`` with it.
+    """
 
     name: str
     title: str
@@ -30,6 +35,7 @@ class Fit:
     overdispersion: float = float("nan")
     flags: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    response: str = ""
 
 
 def check_engine(engine: str) -> None:
@@ -89,6 +95,7 @@ def _tabulate(design: ModelDesign, model: str, answer: dict[str, Any]) -> Fit:
         p_flagged=answer["p"] if flags else np.nan,
         published=PUBLISHED.get(design.name, np.nan),
     )
+    table = table.join(_on_response_scale(design, table))
     names = dict(zip(design.fixed, design.labels, strict=True))
     kept = [
         " + ".join(names[term] for term in terms.split(" + ") if term) or "Intercept only"
@@ -96,4 +103,20 @@ def _tabulate(design: ModelDesign, model: str, answer: dict[str, Any]) -> Fit:
     ]
     aic = pd.DataFrame({"terms": kept, "aic": answer["aic"]}).sort_values("aic")
     aic["delta"] = aic.aic - aic.aic.min()
-    return Fit(design.name, design.title, model, table, aic, float(answer["overdispersion"][0]), flags, design.notes)
+    overdispersion, response = float(answer["overdispersion"][0]), _RESPONSES[design.family]
+    return Fit(design.name, design.title, model, table, aic, overdispersion, flags, design.notes, response)
+
+
+def _on_response_scale(design: ModelDesign, coefficients: pd.DataFrame) -> pd.DataFrame:
+    """Each term added to the intercept, and an interaction to its main effects too. The interval is the term's own."""
+    intercept, *effects = coefficients.estimate
+    effect = dict(zip(design.fixed, effects, strict=True))
+    before = np.array(
+        [0, *(intercept + sum(effect[main] for main in term.split(":") if main != term) for term in design.fixed)]
+    )
+    inverse = np.exp if design.family == "gamma" else expit
+    with np.errstate(over="ignore"):
+        columns = {"without": np.r_[np.nan, inverse(before[1:])]}
+        for name, column in (("fitted", "estimate"), ("fitted_low", "ci_low"), ("fitted_high", "ci_high")):
+            columns[name] = inverse(before + coefficients[column].to_numpy())
+    return pd.DataFrame(columns)

@@ -25,6 +25,7 @@ from aaii.recipes.interface import Prediction
 from aaii.recipes.model import Model
 from aaii.recipes.robust.space import VoiceSpace
 from aaii.report.census import write_census_page
+from aaii.words import counted
 from aaii.workflows.identify import carried_columns
 from aaii.workflows.sources import backgrounds_beside, check_seed, paths
 
@@ -136,8 +137,8 @@ def census(
         fewest, most = min(count, grouping.fewest), max(count, grouping.most)
         synthetic = bool((calls.rows.synthetic != "").any())
         headline = (
-            f"{'SYNTHETIC DATA. ' * synthetic}{count} individual(s), range {fewest} to {most}, in "
-            f"{len(table):,} clips; {(~assigned).sum():,} unassigned."
+            f"{'SYNTHETIC DATA. ' * synthetic}{counted(count, 'individual')}, range {fewest} to {most}, in "
+            f"{counted(len(table), 'clip')}; {(~assigned).sum():,} unassigned."
         )
         truth = calls.rows.individual.to_numpy(str)
         agreement = adjusted_rand_score(truth[truth != ""], singly[truth != ""]) if (truth != "").any() else np.nan

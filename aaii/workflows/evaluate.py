@@ -17,10 +17,11 @@ from aaii.data.audit import audit
 from aaii.data.manifest import Reading
 from aaii.data.table import write_table
 from aaii.errors import InputError
-from aaii.evaluation import results
+from aaii.evaluation import tables
+from aaii.evaluation.estimates import estimates
 from aaii.evaluation.learning_curve import learning_curve as trace_learning
-from aaii.evaluation.probes import PROBES, Design, Outcome, plan, run
-from aaii.evaluation.verdict import judge
+from aaii.evaluation.probes import PROBES, Design, plan
+from aaii.evaluation.trials import Outcome, run
 from aaii.output import PathLike, check_folder, digest, writing_folder
 from aaii.parallel import cores
 from aaii.progress import log
@@ -30,6 +31,7 @@ from aaii.report.evaluation import FILES, Evaluation, write_evaluation
 from aaii.statistics.designs import evaluation_design
 from aaii.statistics.identity import identity_information
 from aaii.statistics.models import check_engine, fit_models
+from aaii.words import listed
 from aaii.workflows.sources import Loaded, Source, check_seed
 
 
@@ -96,13 +98,12 @@ def evaluate(
     with cores(jobs):
         loaded = source.load(seed, skip_bad)
         design = plan(loaded.clips, probes, seed, options.with_sox)
-        outcomes, curves = [], []
-        for choice in choices.values():
-            outcomes.append(run(partial(make, choice, options), design))
-            if learning_curve:
-                curves.append(trace_learning(partial(make, choice, options), design, outcomes[-1]))
+        makers = [partial(make, choice, options) for choice in choices.values()]
+        outcomes = run(makers, design)
         found = conclude(source.name, loaded, design, outcomes, seed, false_accept, stats)
-        found = replace(found, learning_curve=pd.concat(curves, ignore_index=True)) if curves else found
+        if learning_curve:
+            curves = [trace_learning(maker, design, outcome) for maker, outcome in zip(makers, outcomes, strict=True)]
+            found = replace(found, learning_curve=pd.concat(curves, ignore_index=True))
         if out is not None:
             publish(
                 Path(out), found, loaded, design, outcomes, settings, [source.manifest] if source.manifest else [], seed
@@ -128,8 +129,8 @@ def conclude(
 ) -> Evaluation:
     """Metrics, verdicts and statistics from the recipes' answers."""
     log.info("Scoring")
-    estimates = {outcome.recipe: results.estimates(outcome, design, seed, false_accept) for outcome in outcomes}
-    predictions = results.predictions_table(outcomes, scenario)
+    figures = {outcome.recipe: estimates(outcome, design, seed, false_accept) for outcome in outcomes}
+    predictions = tables.predictions_table(outcomes, scenario, loaded.own_columns)
     model = evaluation_design(predictions)
     fits, engine_notes = fit_models([model] if model.fixed else [], stats)
     notes = [*loaded.notes, *design.notes, *engine_notes]
@@ -139,16 +140,17 @@ def conclude(
         if outcome.gate and not outcome.gate.usable
     ]
     if rough := [outcome.recipe for outcome in outcomes if not outcome.calibrated]:
-        notes.append(f"The probabilities of {', '.join(rough)} rank the animals, but are not calibrated.")
+        notes.append(f"The probabilities of {listed(rough)} rank the animals, but are not calibrated.")
     return Evaluation(
         scenario=scenario,
         synthetic=loaded.clips.synthetic,
-        verdicts={recipe: judge(own) for recipe, own in estimates.items()},
-        estimates=estimates,
-        results=results.results_table(estimates, design, scenario),
+        estimates=figures,
+        results=tables.results_table(figures, design, scenario),
         predictions=predictions,
-        by_group=results.groups_table(outcomes, design),
-        comparisons=results.comparisons_table(
+        by_group=tables.groups_table(outcomes, design),
+        confusions=tables.confusions_table(outcomes),
+        signatures=tables.signatures_table(outcomes),
+        comparisons=tables.comparisons_table(
             {outcome.recipe: outcome.trials["foreground"].answers for outcome in outcomes}, seed
         ),
         learning_curve=pd.DataFrame(),

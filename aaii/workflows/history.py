@@ -18,6 +18,7 @@ from aaii.errors import InputError, Problem, some
 from aaii.evaluation.pooling import deviates, strongest_p
 from aaii.output import PathLike, check_file, writing_file
 from aaii.recipes.gate import FALSE_ACCEPT
+from aaii.words import counted
 from aaii.workflows.sources import paths
 
 # The chance of a false capture that each test of an animal and occasion may run.
@@ -116,7 +117,7 @@ def history(
             "If you check such a call and agree, set its decision to 'confirmed'."
         )
     if len(seen) < len(rows):
-        notes.append(f"{len(rows) - len(seen)} animal(s) were never captured, and have no capture history.")
+        notes.append(f"There is no capture history for {counted(len(rows) - len(seen), 'animal')} never captured.")
     if out is not None:
         with writing_file(target) as partial:
             write_table(table, partial)

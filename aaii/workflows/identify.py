@@ -15,13 +15,14 @@ from aaii.data.load import stream
 from aaii.data.manifest import Manifest, Reading, read_inputs
 from aaii.data.table import write_table
 from aaii.errors import InputError, Problem
-from aaii.evaluation.pooling import deviates, strongest_p
+from aaii.evaluation.pooling import NEVER_IMPOSSIBLE, deviates, strongest_p
 from aaii.journal import file_stamp
 from aaii.output import PathLike, check_file, writing_file
 from aaii.parallel import cores
 from aaii.recipes.gate import FALSE_ACCEPT, check_rate
 from aaii.recipes.interface import Prediction, softmax
 from aaii.recipes.model import Model
+from aaii.words import counted
 from aaii.workflows.sources import paths
 
 _ANSWERS = ("best_match", "score", "decision", "stranger_p", "probability", "calibrated")
@@ -130,8 +131,8 @@ def identify(
         notes = manifest.notes + trained.cautions()
         if low := int((rates < trained.lowest_rate).sum()):
             notes.append(
-                f"{low} clip(s) have a lower sample rate than any in training ({trained.lowest_rate} Hz), "
-                "and may lack part of the call."
+                f"{counted(low, 'clip', 'has', 'have')} a lower sample rate than any in training "
+                f"({trained.lowest_rate} Hz), and may lack part of the call."
             )
         found = Identification(table, _site_answers(trained, manifest.rows, prediction), notes, skipped)
         if out is not None:
@@ -219,7 +220,9 @@ def _pool(prediction: Prediction, group: np.ndarray) -> Prediction:
         return pd.DataFrame(values).groupby(group).transform("mean").to_numpy().reshape(values.shape)
 
     detection = None if prediction.detection is None else mean(prediction.detection)
-    return Prediction(softmax(mean(np.log(prediction.probabilities + 1e-4))), mean(prediction.scores), detection)
+    return Prediction(
+        softmax(mean(np.log(prediction.probabilities + NEVER_IMPOSSIBLE))), mean(prediction.scores), detection
+    )
 
 
 def _site_answers(model: Model, rows: pd.DataFrame, prediction: Prediction) -> pd.DataFrame:

@@ -12,7 +12,10 @@ from aaii.data.manifest import Reading, read_manifest
 from aaii.data.predictions import read_predictions
 from aaii.data.table import write_table
 from aaii.errors import InputError, Problem
-from aaii.evaluation.probes import PROBES, Design, Outcome, Trial, plan
+from aaii.evaluation.probes import FILLED, NO_PREDICTIONS, PROBES, TEST_OF, Design, plan
+from aaii.evaluation.signature import CALL_COLUMNS, COVER_COLUMNS
+from aaii.evaluation.tables import CONTEXT
+from aaii.evaluation.trials import Outcome, Trial
 from aaii.output import PathLike, check_folder, writing_folder
 from aaii.parallel import cores, each
 from aaii.recipes.gate import FALSE_ACCEPT
@@ -21,23 +24,13 @@ from aaii.recipes.mixing import stratified
 from aaii.recipes.paper import MOST_MIXES
 from aaii.report.evaluation import FILES, Evaluation
 from aaii.statistics.models import check_engine
+from aaii.words import counted
 from aaii.workflows.evaluate import conclude, publish
 from aaii.workflows.sources import Loaded, Source, check_seed, load_checked, paths
 
 _RETRAINING = ("site_signature", "shuffled_split")
-_KEPT = [
-    "individual",
-    "kind",
-    "split",
-    "encounter",
-    "date",
-    "site",
-    "recorder",
-    "call_type",
-    "distance_m",
-    "label_source",
-    "synthetic",
-]
+_KEPT = ["individual", "kind", "split", "encounter", *CONTEXT, "synthetic"]
+_BOXES = [*COVER_COLUMNS, *CALL_COLUMNS]
 
 
 @dataclass(frozen=True)
@@ -83,12 +76,14 @@ def mix(
             sound = everything.sounds[at]
             write_audio(folder / files[at], sound.mono(sound.rate), sound.rate, "PCM_24")
 
-        list(each(write, range(len(files)), "Writing"))
-        source = everything.table.reindex(columns=["set", *_KEPT, "donor", "origin", "path", "start", "end"])
+        # In order of the manifest's rows, so that the probes made from one call share its analysis.
+        list(each(write, list(np.argsort(everything.table.row.to_numpy(), kind="stable")), "Writing"))
+        source = everything.table.reindex(columns=["set", *_KEPT, "donor", "origin", "path", "start", "end", *_BOXES])
         table = source.rename(columns={name: f"original_{name}" for name in ("path", "start", "end")}).astype(
             {"origin": "Int64"}
         )
         table.insert(0, "path", files)
+        table = table.join(loaded.own_columns.reindex(everything.table.row).reset_index(drop=True), rsuffix=" (input)")
         write_table(table, folder / "manifest.csv")
     return Mixes(
         table,
@@ -127,7 +122,11 @@ def score(
         clips = clips.assign(
             set=listed.typed.set.to_numpy(),
             donor=listed.typed.donor.to_numpy(),
-            origin=pd.to_numeric(listed.typed.origin).to_numpy(),
+            **{
+                name: pd.to_numeric(listed.typed[name]).to_numpy()
+                for name in ("origin", *_BOXES)
+                if name in listed.typed
+            },
         )
         training, test = clips[clips.table.split == "train"], clips[clips.table.split == "test"]
         classes = np.unique(training.foreground.names)
@@ -137,19 +136,11 @@ def score(
         for name, rows in chosen.items():
             if not answered[rows].all() and (answered[rows].any() or name == "foreground"):
                 raise InputError(
-                    f"There is no prediction for {(~answered[rows]).sum()} clip(s) of the set '{name}', "
+                    f"There is no prediction for {counted((~answered[rows]).sum(), 'clip')} of the set '{name}', "
                     f"such as {test.table.path[rows & ~answered].iloc[0]}."
                 )
         chosen = {name: rows for name, rows in chosen.items() if answered[rows].all()}
-        absent = [
-            probe for probe in PROBES if probe != "transfer" and not any(name.startswith(probe) for name in chosen)
-        ]
-        not_run = {
-            probe: "it needs the classifier trained again"
-            if probe in _RETRAINING
-            else "there are no such clips, or no predictions for them"
-            for probe in absent
-        }
+        not_run = {probe: _why_not_run(probe, set(test.table.set)) for probe in PROBES if TEST_OF[probe] not in chosen}
         design = Design(training, {name: test[rows] for name, rows in chosen.items()}, not_run=not_run)
         outcomes = [
             Outcome(
@@ -163,7 +154,10 @@ def score(
             )
             for name, scores in given.items()
         ]
-        loaded = Loaded(clips[clips.table.set.isin(["foreground", "background", "strangers"])])
+        loaded = Loaded(
+            clips[clips.table.set.isin(["foreground", "background", "strangers"])],
+            own_columns=listed.own_columns.drop(columns=["set", "origin", "donor", *_BOXES], errors="ignore"),
+        )
         found = conclude(path.absolute().parent.name, loaded, design, outcomes, seed, FALSE_ACCEPT, stats)
         if out is not None:
             publish(
@@ -177,6 +171,14 @@ def score(
                 seed,
             )
     return found
+
+
+def _why_not_run(probe: str, written: set[str]) -> str:
+    if probe in _RETRAINING:
+        return "it needs the classifier trained again"
+    if TEST_OF[probe] in written:
+        return NO_PREDICTIONS
+    return FILLED if probe == "own_noise" and "transplant" in written else "`aaii mix` wrote no such clips"
 
 
 def _prediction(scores: np.ndarray) -> Prediction:

@@ -19,6 +19,7 @@ from aaii.data.table import spellings, write_table
 from aaii.errors import InputError, Problem, some
 from aaii.output import PathLike, check_file, writing_file
 from aaii.parallel import cores
+from aaii.words import counted
 from aaii.workflows.backgrounds import find_backgrounds
 from aaii.workflows.sources import paths
 
@@ -90,7 +91,8 @@ def prepare(
                 )
             if lacking := len(set(calls.extra) - set(found.extra)):
                 survey.notes.append(
-                    f"{lacking} call(s) have no background: no free, quiet stretch of like length was near."
+                    f"{counted(lacking, 'call', 'has', 'have')} no background: no free, quiet stretch of like length "
+                    "was near."
                 )
             rows = pd.concat(
                 [rows, found.assign(extra=-1), _empty_recordings(survey, marked, calls)], ignore_index=True
@@ -106,8 +108,8 @@ def prepare(
     names = sorted(set(spoken.individual[spoken.caller == "certain"]))
     counts = ", ".join(f"{count} {caller}" for caller, count in spoken.caller.value_counts().items())
     headline = (
-        f"{len(spoken)} calls ({counts}) and {len(rows) - len(spoken)} backgrounds in {rows.file.nunique()} "
-        f"recordings. {len(names)} animals: {some(names, 12)}"
+        f"{counted(len(spoken), 'call')} ({counts}) and {counted(len(rows) - len(spoken), 'background')} in "
+        f"{counted(rows.file.nunique(), 'recording')}. {counted(len(names), 'animal')}: {some(names, 12)}"
     )
     return Preparation(table, headline, survey.notes, sort_problems(survey.problems))
 
@@ -132,7 +134,7 @@ def _calls(survey: Survey, sheet: Path | None, key: str | None, reading: Reading
         rows = rows.assign(path=[relative(file, survey.folder) for file in rows.file])
         if unmarked := sorted(set(survey.recordings) - survey.checked):
             survey.notes.append(
-                f"{len(unmarked)} recording(s) have no annotations, and were left out: "
+                f"{counted(len(unmarked), 'recording', 'has', 'have')} no annotations, and had to be left out: "
                 f"{some([Path(file).name for file in unmarked])}."
             )
     if sheet and len(rows):
@@ -167,7 +169,8 @@ def _wanted(rows: pd.DataFrame, extra: pd.DataFrame, only: Sequence[str], survey
         wanted &= columns[name].astype(str).str.casefold().isin(allowed)
     if not wanted.all():
         survey.notes.append(
-            f"{(~wanted).sum()} annotation(s) do not meet --only. They are not calls, and backgrounds avoid them."
+            f"{counted((~wanted).sum(), 'annotation', 'does', 'do')} not meet --only. Such stretches are not calls, "
+            "and backgrounds avoid them."
         )
     return wanted
 
@@ -185,7 +188,7 @@ def _usable(rows: pd.DataFrame, survey: Survey) -> pd.DataFrame:
             )
         elif row.channel > facts.channels:
             survey.problems.append(
-                row_problem(row, f"has {facts.channels} channel(s), so there is no channel {row.channel}")
+                row_problem(row, f"has {counted(facts.channels, 'channel')}, so there is no channel {row.channel}")
             )
         else:
             kept.append(row.Index)
@@ -193,11 +196,14 @@ def _usable(rows: pd.DataFrame, survey: Survey) -> pd.DataFrame:
     mono = rows.file.map(lambda file: survey.recordings[file].channels == 1).astype(bool)
     same = rows.assign(channel=rows.channel.mask(mono, 0), start=rows.start.round(5), end=rows.end.round(5))
     if (repeated := same.duplicated([*_SAME_CALL, "individual", "caller"])).any():
-        survey.notes.append(f"{repeated.sum()} annotation(s) repeat another exactly, and count once.")
+        survey.notes.append(
+            f"{counted(repeated.sum(), 'annotation', 'repeats', 'repeat')} another exactly. Each counts once."
+        )
     rows, same = rows[~repeated], same[~repeated]
     if (disputed := same.duplicated(_SAME_CALL, keep=False) & (rows.caller == "certain")).any():
         survey.notes.append(
-            f"{disputed.sum()} annotation(s) give the same stretch to different callers, and are marked uncertain."
+            f"{counted(disputed.sum(), 'annotation')} give the same stretch to different callers, and are marked "
+            "uncertain."
         )
     # A Raven selection that spans several channels is one call.
     spread = (
@@ -213,7 +219,9 @@ def _empty_recordings(survey: Survey, marked: pd.DataFrame, calls: pd.DataFrame)
     """A background of nobody's from each recording that was checked and holds nothing."""
     files = sorted(survey.checked & survey.recordings.keys() - set(marked.file))
     if files:
-        survey.notes.append(f"{len(files)} recording(s) were checked and hold no calls; each gives a background.")
+        survey.notes.append(
+            f"{counted(len(files), 'checked recording', 'holds', 'hold')} no calls; each gives a background."
+        )
     length = round(float((calls.end - calls.start).median()), 3)
     known = {"kind": "background", "start": 0.0, "complete": "yes", "label": "", "extra": -1}
     return pd.DataFrame(

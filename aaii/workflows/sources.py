@@ -6,12 +6,14 @@ from os import PathLike as OsPathLike
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from aaii.data.clips import Clips
 from aaii.data.load import load
 from aaii.data.manifest import Manifest, Reading, read_manifest, sort_problems
 from aaii.errors import BadRowsError, InputError, Problem
 from aaii.output import PathLike
+from aaii.words import counted
 
 
 def paths(given: PathLike | Sequence[PathLike]) -> list[Path]:
@@ -29,6 +31,7 @@ class Loaded:
     clips: Clips
     notes: list[str] = field(default_factory=list)
     skipped: list[Problem] = field(default_factory=list)
+    own_columns: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 
 def load_checked(manifest: Manifest, skip_bad: bool, split: bool = False) -> Loaded:
@@ -54,7 +57,9 @@ def load_checked(manifest: Manifest, skip_bad: bool, split: bool = False) -> Loa
     if not len(clips):
         raise InputError("\n".join([*map(str, problems), "No usable clip is left."]))
     if doubtful := int((clips.table.caller != "certain").sum()):
-        notes.append(f"{doubtful} call(s) with an uncertain, unknown or multiple caller were not used to name anyone.")
+        notes.append(
+            f"{counted(doubtful, 'call', 'has', 'have')} an uncertain, unknown or multiple caller, and named nobody."
+        )
     return Loaded(clips, notes, problems)
 
 
@@ -91,7 +96,8 @@ class Source:
 
     def load(self, seed: int, skip_bad: bool) -> Loaded:
         if self.manifest is not None:
-            return load_checked(read_manifest(self.manifest, self.reading), skip_bad, split=True)
+            listed = read_manifest(self.manifest, self.reading)
+            return replace(load_checked(listed, skip_bad, split=True), own_columns=listed.own_columns)
         from aaii.data.public import only_fifteen, stowell_manifest
 
         if self.species != "demo":

@@ -11,7 +11,7 @@ from aaii.data.clips import encounters
 from aaii.data.table import key, read_table
 from aaii.errors import InputError, Problem, some
 from aaii.evaluation.metrics import Answers
-from aaii.evaluation.results import comparisons_table
+from aaii.evaluation.tables import comparisons_table
 from aaii.output import PathLike, check_folder, writing_folder
 from aaii.parallel import cores
 from aaii.report.study import FILES, Study, write_study

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,10 +13,13 @@ from aaii.data.manifest import Reading
 from aaii.data.public import scenarios
 from aaii.data.simulation import DEMO
 from aaii.errors import InputError, Problem, some
-from aaii.evaluation import results
+from aaii.evaluation import tables
+from aaii.evaluation.estimates import estimates
+from aaii.evaluation.intervals import Estimate, Estimates
+from aaii.evaluation.judgement import Judgement
 from aaii.evaluation.metrics import Answers
-from aaii.evaluation.probes import Design, plan, run
-from aaii.evaluation.verdict import judge
+from aaii.evaluation.probes import Design, plan
+from aaii.evaluation.trials import run
 from aaii.journal import Journal
 from aaii.output import PathLike, check_folder, writing_folder
 from aaii.parallel import cores, each
@@ -33,7 +36,7 @@ _PHASES = {
     "phase-one": ("Phase one: eight configurations", [configuration.name for configuration in GRID]),
     "phase-two": ("Phase two: basic against improved", ["paper-basic", "paper-improved"]),
 }
-_PROBES = ("background", "adversarial", "own_background")
+_PROBES = ("background", "adversarial", "own_background", "own_noise", "transplant", "transfer")
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,15 @@ class _Grid:
     options: Options
     skip_bad: bool
     journal: Journal
+
+
+class _Scenario(NamedTuple):
+    results: pd.DataFrame
+    summary: pd.DataFrame
+    comparisons: pd.DataFrame
+    judgement: Judgement
+    notes: list[str]
+    skipped: list[Problem]
 
 
 def study(
@@ -129,32 +141,30 @@ def _phase(sources: list[Source], grid: _Grid, engine: str, scheduler: str | Non
         )
     work, items = partial(_scenario, grid), list(zip(names, sources, strict=True))
     parts = list(each(work, items, "Scenarios", scheduler) if scheduler else map(work, items))
-    table, summary, comparisons = (pd.concat([part[at] for part in parts], ignore_index=True) for at in range(3))
+    table = pd.concat([part.results for part in parts], ignore_index=True)
     fits, notes = fit_models(designs := study_designs(table), engine)
     notes += ["The paper's mixed models need two scenarios or more, and its recipes, so none was fitted."] * (
         not designs
     )
-    notes = [note for part in parts for note in part[3]] + notes
     return Study(
         table,
         fits,
         bool((table.synthetic == "yes").any()),
-        notes,
-        summary,
-        comparisons,
-        [problem for part in parts for problem in part[4]],
+        [note for part in parts for note in part.notes] + notes,
+        pd.concat([part.summary for part in parts], ignore_index=True),
+        pd.concat([part.comparisons for part in parts], ignore_index=True),
+        [problem for part in parts for problem in part.skipped],
+        [part.judgement for part in parts],
     )
 
 
-def _scenario(
-    grid: _Grid, item: tuple[str, Source]
-) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame, list[str], list[Problem]]:
+def _scenario(grid: _Grid, item: tuple[str, Source]) -> _Scenario:
     """Every recipe on one scenario. They share its decoded audio, its mixes and its features."""
     name, source = item
     log.info("Scenario: %s", name)
     loaded = source.load(grid.options.seed, grid.skip_bad)
     design, options = plan(loaded.clips, _PROBES, grid.options.seed), replace(grid.options, store=FeatureStore())
-    key = [name, loaded.clips.fingerprint, asdict(grid.options)]
+    key = [name, loaded.clips.fingerprint, asdict(grid.options), _PROBES]
     cells = {
         recipe: grid.journal.remember([*key, recipe], partial(_cell, recipe, options, design, name))
         for recipe in grid.recipes
@@ -171,7 +181,7 @@ def _scenario(
             *(recipe for recipe in grid.recipes if recipe in ("paper-improved", "paper-learnt-aug", "robust")),
         ]
     )
-    compared = results.comparisons_table(
+    compared = tables.comparisons_table(
         {recipe: Answers(*map(np.array, cells[recipe]["answers"])) for recipe in ends}, options.seed
     )
     compared.insert(0, "scenario", name)
@@ -180,23 +190,26 @@ def _scenario(
         *design.notes,
         *(f"The {probe} probe was not run: {why}." for probe, why in design.not_run.items() if probe in _PROBES),
     ]
-    return (
+    judgement = Judgement(name, {recipe: _estimates(cell["results"]) for recipe, cell in cells.items()}, design.not_run)
+    return _Scenario(
         table,
-        summary.assign(verdict=[cell["verdict"] for cell in cells.values()]),
+        summary.assign(verdict=[verdict.outcome for verdict in judgement.verdicts.values()]),
         compared,
+        judgement,
         [f"{name}: {note}" for note in notes],
         loaded.skipped,
     )
 
 
+def _estimates(results: dict[str, list]) -> Estimates:
+    rows = pd.DataFrame(results).itertuples()
+    return {(row.test, row.metric): Estimate(row.value, row.ci_low, row.ci_high) for row in rows}
+
+
 def _cell(recipe: str, options: Options, design: Design, scenario: str) -> dict[str, Any]:
-    outcome = run(partial(make, recipe, options), design)
-    estimates, answers = (
-        results.estimates(outcome, design, options.seed, FALSE_ACCEPT),
-        outcome.trials["foreground"].answers,
-    )
+    (outcome,) = run([partial(make, recipe, options)], design)
+    found, answers = estimates(outcome, design, options.seed, FALSE_ACCEPT), outcome.trials["foreground"].answers
     return {
-        "results": results.results_table({recipe: estimates}, design, scenario).to_dict("list"),
-        "verdict": judge(estimates).outcome,
+        "results": tables.results_table({recipe: found}, design, scenario).to_dict("list"),
         "answers": [answers.probabilities.tolist(), answers.truth.tolist(), answers.encounter.tolist()],
     }

@@ -18,6 +18,7 @@ from aaii.recipes.catalogue import Options, make
 from aaii.recipes.examples import Examples
 from aaii.recipes.model import Model, site_owners
 from aaii.recipes.robust.recipe import RobustRecipe
+from aaii.words import counted
 from aaii.workflows.sources import backgrounds_beside, check_seed, load_checked
 
 
@@ -84,7 +85,9 @@ def enrol(
             raise InputError(f"{some(renamed)}: the model holds these calls under another name. Train it again.")
         if not len((new := new[held == ""]).foreground):
             raise InputError(f"The model already holds every call in {manifest}.")
-        repeats = [f"{(held != '').sum()} call(s) were in the model already, and were not added."] * any(held)
+        repeats = [f"{counted((held != '').sum(), 'call', 'was', 'were')} in the model already, and not added."] * any(
+            held
+        )
         recipe = old.recipe.enrolled(new, kept, seed)
         fresh = new[~np.isin(new.names, old.animals)]
         if len(fresh):
@@ -109,6 +112,6 @@ def _training_rows(path: Path, reading: Reading | None) -> Manifest:
     tested = manifest.rows.split == "test"
     if tested.all() and len(tested):
         raise InputError(f"{path} has only test rows. Mark some as train, or remove the column 'split'.")
-    notes = [f"{tested.sum()} test row(s) were left out of training."] * bool(tested.any())
+    notes = [f"{counted(tested.sum(), 'test row', 'was', 'were')} left out of training."] * bool(tested.any())
     rows = withholding(manifest.rows, manifest.rows.file[tested])
     return replace(manifest, rows=rows, notes=manifest.notes + notes).where(~tested)

@@ -101,7 +101,7 @@ def test_enrolment_needs_no_old_audio_and_leaves_the_old_model(tmp_path):
     again = aaii.enrol(
         tmp_path / "new.aaii", rewritten(new, tmp_path / "y.csv", lambda table: table.drop(columns="split"))
     )
-    assert any(note.startswith("10 call(s) were in the model already") for note in again.notes)
+    assert any(note.startswith("10 calls were in the model already") for note in again.notes)
 
 
 def test_a_census_ignores_names_and_its_table_trains_a_model(tmp_path):

@@ -20,6 +20,7 @@ from aaii.recipes.robust.embedding import EmbeddingRecipe
 from aaii.recipes.robust.finding import find_calls
 from aaii.recipes.robust.memory import BACKGROUND, CALL, COPY, Memory
 from aaii.recipes.robust.views import choose_encoder
+from aaii.words import counted
 
 _SAME_CLIP = 0.9999
 
@@ -109,7 +110,7 @@ class RobustRecipe(EmbeddingRecipe):
             f"{sum(view.centroids for view in self.encoder_.views.values()):,} patches learnt by spherical k-means "
             f"({', '.join(self.encoder_.views)}). Each training call was also filtered, reverberated and "
             f"mixed with {over} "
-            f"({self.copies_} time(s)). {self._describe_head()}"
+            f"({'once' if self.copies_ == 1 else counted(self.copies_, 'time')}). {self._describe_head()}"
         )
 
     def state(self) -> tuple[dict[str, Any], Arrays]:

@@ -1,0 +1,79 @@
+"""Where in a call its animal's identity lies, found by covering one part of it at a time."""
+
+from itertools import pairwise, product
+
+import numpy as np
+import pandas as pd
+
+from aaii.data.clips import Clips
+from aaii.evaluation.covering import Box, PartCovered, call_box, sounding
+from aaii.evaluation.resynthesis import Separator
+from aaii.features.separation import Separation
+from aaii.parallel import each
+
+COVER_COLUMNS = [f"cover_{name}" for name in Box._fields]
+CALL_COLUMNS = [f"call_{name}" for name in Box._fields]
+_CANDIDATES = 8
+_TIMES_IN_CALL, _BANDS_IN_CALL = 7, 4
+# Outside the call there are two bands on either side, which reach this many times higher and lower.
+_REACH = 2.0
+# Covering steady noise with steady noise shows nothing, so a part must have this share of its cells sounding.
+_LEAST_SOUNDING = 0.004
+_SMALLEST_PROBABILITY = 1e-8
+
+
+def covered_in_turn(calls: Clips, separate: Separator, hertz: tuple[float, float], rng: np.random.Generator) -> Clips:
+    """One clear call of each animal, once for each part of it, with that part covered.
+
+    The columns ``cover_…`` say which part, and ``call_…`` where the call is. No recipe has a say in the choice.
+    """
+
+    def clearest(rows: np.ndarray) -> tuple[int, Box, list[Box]]:
+        clips = {
+            at: Separation.of(calls.sounds[at].mono(calls.sounds[at].rate), calls.sounds[at].rate, separate.band)
+            for at in rows
+        }
+        at = max(clips, key=lambda at: np.log1p(clips[at].smoothed / clips[at].noise)[:, clips[at].in_band].mean())
+        call = call_box(clips[at], hertz)
+        return at, call, _parts(clips[at], call)
+
+    animals = [rows for _, rows in sorted(calls.table.groupby("individual").indices.items())]
+    origins, sounds, boxes = [], [], []
+    for at, call, parts in each(clearest, [rng.permutation(rows)[:_CANDIDATES] for rows in animals]):
+        seed = int(rng.integers(2**63))
+        origins += [at] * len(parts)
+        sounds += [PartCovered(calls.sounds[at], separate, seed, part) for part in parts]
+        boxes += [(*part, *call) for part in parts]
+    return Clips(calls[origins].table.join(pd.DataFrame(boxes, columns=COVER_COLUMNS + CALL_COLUMNS).round(5)), sounds)
+
+
+def _parts(clip: Separation, call: Box) -> list[Box]:
+    """A grid over the call and what surrounds it, less the parts in which nothing sounds."""
+    times = np.unique([0, *np.linspace(call.start, call.end, _TIMES_IN_CALL + 1), (clip.length + 1) / clip.rate])
+    outwards = np.array([np.sqrt(_REACH), _REACH])
+    edges = [
+        *(call.low_hz / outwards),
+        *np.geomspace(call.low_hz, call.high_hz, _BANDS_IN_CALL + 1),
+        *(call.high_hz * outwards),
+    ]
+    bands = np.unique(np.minimum(edges, clip.rate / 2))
+    grid = [Box(*time, *band) for time, band in product(pairwise(times), pairwise(bands))]
+    heard = sounding(clip)
+    return [part for part in grid if (own := heard[part.cells(clip)]).sum() > _LEAST_SOUNDING * own.size] or grid
+
+
+def signature_table(table: pd.DataFrame, truth: np.ndarray, covered: np.ndarray, plain: np.ndarray) -> pd.DataFrame:
+    """For each row of :func:`covered_in_turn`, the ``evidence`` in its part: how far covering it lowers the log odds of
+    the right animal. ``covered`` and ``plain`` are the probabilities with and without the cover.
+    """
+    everything = np.concatenate([covered, plain])
+    # A forest gives some animals no votes at all, which is not infinitely far below one vote.
+    least = everything[everything > _SMALLEST_PROBABILITY].min()
+    own = np.arange(covered.shape[1]) == truth[:, None]
+
+    def log_odds(probabilities: np.ndarray) -> np.ndarray:
+        return np.log(probabilities[own] + least) - np.log(np.where(own, 0, probabilities).sum(axis=1) + least)
+
+    return table[["individual", "path", "start", "end", "origin", *COVER_COLUMNS, *CALL_COLUMNS]].assign(
+        evidence=log_odds(plain) - log_odds(covered)
+    )
