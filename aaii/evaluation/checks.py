@@ -51,7 +51,7 @@ def as_percent(estimate: Estimate) -> str:
 
 
 def as_auc(estimate: Estimate) -> str:
-    return _with_interval(estimate, lambda number: fixed(number, 2))
+    return _with_interval(estimate, lambda number: fixed(number, 3 if estimate.value > 0.99 else 2))
 
 
 def as_points(estimate: Estimate) -> str:
@@ -59,8 +59,13 @@ def as_points(estimate: Estimate) -> str:
 
 
 def as_share_of_lead(estimate: Estimate) -> str:
-    """A ratio of two noisy figures can fall outside none and all, which means no more than they do."""
-    return as_percent(Estimate(*np.clip(estimate, 0, 1)))
+    """A ratio of two noisy figures can fall below none or above all, which says no more than those words do."""
+    value, low, high = np.clip(estimate, 0, 1)
+    if value == 0 and np.isfinite(high):
+        return f"none (at most {percent(high)})" if high else "none"
+    if value == 1 and np.isfinite(low):
+        return f"all (at least {percent(low)})" if low < 1 else "all"
+    return as_percent(Estimate(value, low, high))
 
 
 def _with_interval(estimate: Estimate, written: Callable[[float], str], unit: str = "") -> str:

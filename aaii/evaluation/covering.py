@@ -23,6 +23,8 @@ _BAND_MARGIN = 1.15
 # A call's core lasts from when this share of its sounding cells has passed until this share is left. Its faint start
 # and its echo go on for as long as the band's mean power, over a few frames, is this multiple of the noise.
 _EDGE_SHARE, _FAINT, _FEW_FRAMES = 0.01, 1.15, 4 * OVERLAP + 1
+# A soft first note may stand apart from the rest, so the core is first lengthened by this share at each end.
+_TIME_MARGIN = 0.15
 
 
 class Box(NamedTuple):
@@ -68,24 +70,25 @@ def call_box(clip: Separation, hertz: tuple[float, float]) -> Box:
     if not passed[-1]:
         return whole
     first, last = np.searchsorted(passed, [_EDGE_SHARE * passed[-1], (1 - _EDGE_SHARE) * passed[-1]])
+    margin = _TIME_MARGIN * (last - first)
     level = (clip.power[:, bins] / clip.noise[bins]).mean(axis=1, dtype=float)
     quiet = np.flatnonzero(ndimage.uniform_filter1d(level, _FEW_FRAMES) < _FAINT)
     return whole._replace(
-        start=float(clip.seconds[quiet[quiet < first]].max(initial=0)),
-        end=float(clip.seconds[quiet[quiet > last]].min(initial=whole.end)),
+        start=float(clip.seconds[quiet[quiet < first - margin]].max(initial=0)),
+        end=float(clip.seconds[quiet[quiet > last + margin]].min(initial=whole.end)),
     )
 
 
-def _covered(clip: Separation, cells: np.ndarray, rng: np.random.Generator) -> Samples:
-    return clip.samples(np.where(cells, clip.steady_noise(rng), clip.spectra))
+def _covered(clip: Separation, cells: np.ndarray) -> Samples:
+    return clip.samples(np.where(cells, clip.steady_noise, clip.spectra))
 
 
 @dataclass(frozen=True, eq=False)
 class OwnNoise(Resynthesised):
     """Fresh steady noise with the spectrum of a clip's own floor, and nothing else."""
 
-    def changed(self, clip: Separation, rng: np.random.Generator) -> Samples:
-        return clip.samples(clip.steady_noise(rng))
+    def changed(self, clip: Separation) -> Samples:
+        return clip.samples(clip.steady_noise)
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,8 +97,8 @@ class CallAlone(Resynthesised):
 
     hertz: tuple[float, float]
 
-    def changed(self, clip: Separation, rng: np.random.Generator) -> Samples:
-        return _covered(clip, ~call_box(clip, self.hertz).cells(clip), rng)
+    def changed(self, clip: Separation) -> Samples:
+        return _covered(clip, ~call_box(clip, self.hertz).cells(clip))
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,8 +107,8 @@ class CallCovered(Resynthesised):
 
     hertz: tuple[float, float]
 
-    def changed(self, clip: Separation, rng: np.random.Generator) -> Samples:
-        return _covered(clip, call_box(clip, self.hertz).cells(clip), rng)
+    def changed(self, clip: Separation) -> Samples:
+        return _covered(clip, call_box(clip, self.hertz).cells(clip))
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,5 +117,5 @@ class PartCovered(Resynthesised):
 
     box: Box
 
-    def changed(self, clip: Separation, rng: np.random.Generator) -> Samples:
-        return _covered(clip, self.box.cells(clip), rng)
+    def changed(self, clip: Separation) -> Samples:
+        return _covered(clip, self.box.cells(clip))

@@ -128,7 +128,8 @@ class Answers:
 
     def estimate(self, metric: str) -> Estimate:
         if metric.startswith("auc"):
-            return proportion(self.statistic(metric), len(self.present), len(np.unique(self.encounter)))
+            auc = proportion(self.statistic(metric), len(self.present), len(np.unique(self.encounter)))
+            return widened(auc, self.unseen_share / 2, lowest=0)  # a call that gives no clue scores a half
         return self.share(self.correct, balanced=metric == "balanced_accuracy")
 
     def share(self, happened: np.ndarray, balanced: bool = True) -> Estimate:

@@ -11,7 +11,7 @@ from aaii.data.clips import Clips
 from aaii.data.manifest import withholding
 from aaii.errors import InputError, some
 from aaii.evaluation.covering import CallAlone, CallCovered, OwnNoise, shared_band
-from aaii.evaluation.resynthesis import AlteredCall, Separator, resynthesised
+from aaii.evaluation.resynthesis import AlteredCall, Separator
 from aaii.evaluation.signature import covered_in_turn
 from aaii.evaluation.transplant import transplanted
 from aaii.features.band import measure_band
@@ -27,8 +27,8 @@ PROBES = tuple(TEST_OF)
 NOT_ASKED, NO_PREDICTIONS = "not asked for", "there are no predictions for its clips"
 FILLED = "the calls fill their clips, so a clip's noise floor is the call itself"
 # Harm is a small difference between two noisy scores. A small test is therefore mixed again with other backgrounds, to
-# make about this many mixes of each kind.
-_MIXES_FOR_HARM, _MOST_ROUNDS = 1_500, 8
+# make up to this many mixes of each kind.
+_MIXES_FOR_HARM, _MOST_ROUNDS = 1_600, 8
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ class _Planner:
         if self.wanted("background", *enough):
             tests["background"] = backgrounds
         for_harm = "adversarial" in self.probes and "own_background" in self.probes
-        rounds = min(round(_MIXES_FOR_HARM / len(calls)), _MOST_ROUNDS) if for_harm else 1
+        rounds = min(_MIXES_FOR_HARM // len(calls), _MOST_ROUNDS) if for_harm else 1
         for probe, choose in (("adversarial", adversarial_donors), ("own_background", own_donors)):
             if not self.wanted(probe, *enough):
                 continue
@@ -137,16 +137,18 @@ class _Planner:
         if self.wanted("transplant"):
             tests["transplant"] = transplanted(calls, training.foreground, separate, self.rng("transplant"))
         if self.wanted("own_noise", not band.tight, FILLED):
-            tests["own_noise"] = resynthesised(calls, OwnNoise, separate, self.rng("own_noise"))
+            tests["own_noise"] = Clips(calls.table, [OwnNoise(sound, separate) for sound in calls.sounds])
         if self.wanted("channel"):
+            seeded = list(zip(calls.sounds, self.rng("channel").integers(2**63, size=len(calls)), strict=True))
             for name, effect in EFFECTS.items():
-                tests[f"channel_{name}"] = resynthesised(calls, AlteredCall, separate, self.rng("channel"), effect)
+                sounds = [AlteredCall(sound, separate, effect, int(seed)) for sound, seed in seeded]
+                tests[f"channel_{name}"] = Clips(calls.table, sounds)
         if self.wanted("signature"):
             rng = self.rng("signature")
             hertz = shared_band(training.foreground, band, rng)
             if not band.tight:
-                tests["call_alone"] = resynthesised(calls, CallAlone, separate, rng, hertz)
-                tests["call_covered"] = resynthesised(calls, CallCovered, separate, rng, hertz)
+                for name, kind in (("call_alone", CallAlone), ("call_covered", CallCovered)):
+                    tests[name] = Clips(calls.table, [kind(sound, separate, hertz) for sound in calls.sounds])
             tests["signature"] = covered_in_turn(calls, separate, hertz, rng)
 
     def add_retrainings(self, test: Clips) -> None:

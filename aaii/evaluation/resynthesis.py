@@ -9,7 +9,6 @@ import numpy as np
 from aaii.audio.channel import Effect
 from aaii.audio.read import Channels, Samples, resample
 from aaii.audio.sounds import Derived, Sound
-from aaii.data.clips import Clips
 from aaii.features.band import Band
 from aaii.features.separation import Separation
 
@@ -34,14 +33,13 @@ class Resynthesised(Derived):
 
     source: Sound
     separate: Separator
-    seed: int
 
     @abstractmethod
-    def changed(self, clip: Separation, rng: np.random.Generator) -> Samples:
+    def changed(self, clip: Separation) -> Samples:
         """One channel after the change."""
 
     def channels(self, rate: int) -> Channels:
-        parts = [self.changed(part, np.random.default_rng(self.seed)) for part in self.separate(self.source)]
+        parts = [self.changed(part) for part in self.separate(self.source)]
         return resample(np.stack(parts), self.rate, rate)
 
 
@@ -53,17 +51,8 @@ class AlteredCall(Resynthesised):
     """
 
     effect: Effect
+    seed: int
 
-    def changed(self, clip: Separation, rng: np.random.Generator) -> Samples:
-        share = clip.call_share
-        call = self.effect(clip.samples(share * clip.spectra), clip.rate, rng)
-        # Lifting the call out takes the noise under it too, and fresh noise fills that hole.
-        rest = (1 - share) * clip.spectra + np.sqrt(share * (2 - share)) * clip.steady_noise(rng)
-        return call + clip.samples(rest)
-
-
-def resynthesised(
-    calls: Clips, kind: type[Resynthesised], separate: Separator, rng: np.random.Generator, *settings: object
-) -> Clips:
-    """Each call as a sound of that ``kind``, with its own seed."""
-    return Clips(calls.table, [kind(sound, separate, int(rng.integers(2**63)), *settings) for sound in calls.sounds])
+    def changed(self, clip: Separation) -> Samples:
+        call, rest = clip.call_and_rest
+        return self.effect(call, clip.rate, np.random.default_rng(self.seed)) + rest

@@ -29,22 +29,24 @@ def covered_in_turn(calls: Clips, separate: Separator, hertz: tuple[float, float
     """
 
     def clearest(rows: np.ndarray) -> tuple[int, Box, list[Box]]:
-        clips = {
-            at: Separation.of(calls.sounds[at].mono(calls.sounds[at].rate), calls.sounds[at].rate, separate.band)
-            for at in rows
-        }
-        at = max(clips, key=lambda at: np.log1p(clips[at].smoothed / clips[at].noise)[:, clips[at].in_band].mean())
-        call = call_box(clips[at], hertz)
-        return at, call, _parts(clips[at], call)
+        at = max(rows, key=lambda at: _clarity(Separation.at_working_rate(calls.sounds[at], separate.band)))
+        sound = calls.sounds[at]
+        clip = Separation.of(sound.mono(sound.rate), sound.rate, separate.band)
+        call = call_box(clip, hertz)
+        return at, call, _parts(clip, call)
 
     animals = [rows for _, rows in sorted(calls.table.groupby("individual").indices.items())]
     origins, sounds, boxes = [], [], []
     for at, call, parts in each(clearest, [rng.permutation(rows)[:_CANDIDATES] for rows in animals]):
-        seed = int(rng.integers(2**63))
         origins += [at] * len(parts)
-        sounds += [PartCovered(calls.sounds[at], separate, seed, part) for part in parts]
+        sounds += [PartCovered(calls.sounds[at], separate, part) for part in parts]
         boxes += [(*part, *call) for part in parts]
     return Clips(calls[origins].table.join(pd.DataFrame(boxes, columns=COVER_COLUMNS + CALL_COLUMNS).round(5)), sounds)
+
+
+def _clarity(clip: Separation) -> float:
+    """How far the loudest cells of the band stand above the noise."""
+    return float(np.quantile((clip.smoothed / clip.noise)[:, clip.in_band], 0.99))
 
 
 def _parts(clip: Separation, call: Box) -> list[Box]:

@@ -52,6 +52,7 @@ def pooled_estimates(trial: Trial, seed: int) -> Estimates:
         met = rng.permuted(np.tile(np.arange(len(firsts)), (_DRAWS_A_DAY, 1)), axis=1)[:, : max(POOL_SIZES)]
         named = evidence[calls[firsts[met] + rng.integers(sizes[met])]].cumsum(axis=1).argmax(axis=2)
         right = (named == answers.truth[calls[0]]).mean(axis=0)
+        right[0] = answers.correct[calls].mean()  # single calls need no sampling
         rows += [(size, calls[0], right[size - 1], len(firsts) // size) for size in POOL_SIZES if size <= len(firsts)]
     found = {}
     for size, days in pd.DataFrame(rows, columns=["size", "call", "right", "pools"]).groupby("size"):

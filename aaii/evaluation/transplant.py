@@ -48,7 +48,7 @@ class Transplanted(Resynthesised):
     home: HomeSound
     donor: HomeSound
 
-    def changed(self, clip: Separation, rng: np.random.Generator) -> Samples:
+    def changed(self, clip: Separation) -> Samples:
         # Where calls fill their clips, what passes for the noise floor is the call too.
         share = np.float32(1) if clip.band.tight else clip.call_share
         call = clip.call_share * clip.smoothed + np.float32(1e-30)
@@ -60,7 +60,7 @@ class Transplanted(Resynthesised):
         gains = (gains * before.sum() / (after @ gains[clip.in_band])).astype(np.float32)
         kept = np.sqrt(1 - share + share * gains * np.minimum(echoed / call, 1))
         added = np.sqrt(gains * np.maximum(echoed - call, 0))
-        return clip.samples(kept * clip.spectra + added * clip.white_noise(rng))
+        return clip.samples(kept * clip.spectra + added * clip.white_noise)
 
 
 def transplanted(calls: Clips, trained: Clips, separate: Separator, rng: np.random.Generator) -> Clips:
@@ -68,7 +68,7 @@ def transplanted(calls: Clips, trained: Clips, separate: Separator, rng: np.rand
     homes = home_sounds(trained, separate.band, rng)
     donors = trained.names[adversarial_donors(calls, trained, rng)]
     sounds = [
-        Transplanted(sound, separate, int(rng.integers(2**63)), homes[name], homes[donor])
+        Transplanted(sound, separate, homes[name], homes[donor])
         for sound, name, donor in zip(calls.sounds, calls.names, donors, strict=True)
     ]
     return Clips(calls.table.assign(donor=donors), sounds)

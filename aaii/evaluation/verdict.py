@@ -143,7 +143,7 @@ def _confounded(found: Checks, estimates: Estimates) -> tuple[str, list[str]]:
     if found.away.status is Status.ALARM:
         advice.append("Quote the accuracy at other sites, and train each animal on calls from more than one place.")
     elif ("background", "auc") in estimates:
-        advice.append("Use a recipe that passes, or train each animal on calls from more than one place.")
+        advice.append("Compare other recipes, or train each animal on calls from more than one place.")
     else:
         advice.append("Add backgrounds from each animal's recordings, which lets training learn to ignore them.")
     return reason, advice
@@ -174,8 +174,8 @@ def _undecided(found: Checks, naming: str, not_run: Mapping[str, str]) -> tuple[
         advice.append("Add backgrounds: given the whole recordings, `aaii prepare` finds them.")
         if not_run.get("own_noise") == FILLED:
             advice.append("Failing that, cut the clips with some quiet on either side.")
-    if unsure := [check.title.lower() for check in found if check.status is Status.UNDECIDED]:
-        reasons.append(f"the result is neither clear nor alarming for {listed(unsure)}")
+    if unsure := [f"“{check.title.lower()}”" for check in found if check.status is Status.UNDECIDED]:
+        reasons.append(f"the evidence from {listed(unsure)} could go either way")
         advice.append("More animals, and more encounters of each, would narrow the intervals.")
     if found.transplant.status is Status.UNDECIDED:
         advice.append("Calls recorded away from each animal's usual place would settle it.")

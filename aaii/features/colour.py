@@ -25,7 +25,7 @@ _AUDIBLE_RIDGE = 40.0
 # A frequency is an animal's own if it is heard in this share of all its calls, and in this share of those that are
 # loud enough. The rest are neighbours, or the far ends of the animal's range.
 _OF_ALL_CALLS, _OF_LOUD_CALLS = 0.25, 0.75
-_POLISHES = 3
+_POLISHES, _FEWEST_SLOPES = 3, 8
 
 # The recent past is a fading mean of the frames that no longer overlap this one by much.
 _ECHO_LAG, _ECHO_FADE = OVERLAP - 1, 0.5
@@ -143,7 +143,23 @@ def filter_between(home: np.ndarray, away: np.ndarray) -> np.ndarray:
     if (both := np.isfinite(home + away)).any():
         away = away - np.median((away - home)[both])
     (home_low, home_high), (away_low, away_high) = _either_side(home), _either_side(away)
-    return np.clip(0, away_low - home_high, away_high - home_low)
+    gains = np.clip(0, away_low - home_high, away_high - home_low)
+    return gains - _steps_of_the_voice(gains, away - home)
+
+
+def _steps_of_the_voice(gains: np.ndarray, measured: np.ndarray) -> np.ndarray:
+    """What ``gains`` climb across the gaps in the ``measured`` difference, beyond its usual slope elsewhere.
+
+    A path does not know where the harmonics lie, and is no steeper between them than along them. If two animals differ
+    by a step from one harmonic to the next, and not along either, that is their voices.
+    """
+    slopes = (measured[2:] - measured[:-2]) / 2
+    slopes, heard = slopes[np.isfinite(slopes)], np.flatnonzero(np.isfinite(measured))
+    if len(slopes) < _FEWEST_SLOPES:
+        return np.zeros(len(gains))
+    steps, allowed = np.diff(gains[heard]), np.sqrt(np.mean(slopes**2)) * np.diff(heard)
+    excess = np.where(np.diff(heard) > 1, steps - np.clip(steps, -allowed, allowed), 0)
+    return np.interp(np.arange(len(gains)), heard, np.r_[0, excess.cumsum()])
 
 
 def _either_side(profile: np.ndarray) -> np.ndarray:

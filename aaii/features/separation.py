@@ -1,5 +1,6 @@
 """Tell a call from the steady noise under it, cell by cell of a spectrogram, so that either can be changed alone."""
 
+import zlib
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -21,6 +22,8 @@ _QUIET_SHARE = 0.25
 _FLOOR_BINS = 9
 # Noise alone seldom reaches this multiple of its mean once a few cells are averaged.
 _NOISE_CEILING = 2.0
+# The call is loud in a bin whose mean power is this multiple of the floor, but never in the faintest tenth of the bins.
+_LOUD_BIN, _FEWEST_FREE = 2.5, 0.1
 
 
 @dataclass(frozen=True)
@@ -99,15 +102,39 @@ class Separation:
         ceiling = _NOISE_CEILING * self.noise
         return 1 - ceiling / np.maximum(self.smoothed, ceiling)
 
-    def white_noise(self, rng: np.random.Generator) -> np.ndarray:
-        """The spectra of white noise as long as the clip, with a mean power of one in each cell."""
-        taper = window(self.size, 0.5)
+    @cached_property
+    def noise_without_echo(self) -> np.ndarray:
+        """The noise, but where the call is loud no higher than a line between the nearest bins in which it is not.
+
+        A loud call's echo fills even the quietest frames, and would put the voice's own spectrum into the floor.
+        """
+        rise = ndimage.maximum_filter1d(self.power.mean(axis=0) / self.noise, _FLOOR_BINS)
+        free = rise <= max(_LOUD_BIN, np.quantile(rise, _FEWEST_FREE))
+        octaves = np.log2(self.hertz + self.hertz[1])
+        line = np.exp(np.interp(octaves, octaves[free], np.log(self.noise[free])))
+        return np.minimum(self.noise, line.astype(np.float32))
+
+    @cached_property
+    def white_noise(self) -> np.ndarray:
+        """The spectra of white noise as long as the clip, with a mean power of one in each cell.
+
+        The clip's own sound seeds it, so that each clip has its own, and the same in every probe.
+        """
+        taper, rng = window(self.size, 0.5), np.random.default_rng(zlib.crc32(self.spectra[len(self.spectra) // 2]))
         samples = rng.standard_normal(len(self.spectra) * self.hop + self.size, np.float32)
         return stft(samples, taper / np.linalg.norm(taper), self.hop)[OVERLAP // 2 :][: len(self.spectra)]
 
-    def steady_noise(self, rng: np.random.Generator) -> np.ndarray:
+    @cached_property
+    def steady_noise(self) -> np.ndarray:
         """The spectra of fresh noise with this clip's own floor."""
-        return self.white_noise(rng) * np.sqrt(self.noise)
+        return self.white_noise * np.sqrt(self.noise_without_echo)
+
+    @cached_property
+    def call_and_rest(self) -> tuple[Samples, Samples]:
+        """The call and the noise as two sounds. Fresh noise fills the hole that lifting the call out leaves."""
+        share = self.call_share
+        rest = (1 - share) * self.spectra + np.sqrt(share * (2 - share)) * self.steady_noise
+        return self.samples(share * self.spectra), self.samples(rest)
 
     def samples(self, spectra: np.ndarray) -> Samples:
         """The sound that has these ``spectra``, or as nearly as any can, by weighted overlap and add."""

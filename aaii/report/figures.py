@@ -101,7 +101,7 @@ def roc(outcomes: Sequence[Outcome]) -> Figure:
     from sklearn.metrics import roc_curve
 
     tests = [test for test in _TESTS if test in outcomes[0].trials]
-    figure, axes = panels(len(tests), 2.5 if len(tests) > 3 else 2.9, most=2 if len(tests) == 4 else 3)
+    figure, axes = panels(len(tests), 2.6 if len(tests) > 3 else 3, most=2 if len(tests) == 4 else 3)
     for panel, test in zip(axes, tests, strict=True):
         for outcome in outcomes:
             answers = outcome.trials[test].answers
@@ -110,7 +110,7 @@ def roc(outcomes: Sequence[Outcome]) -> Figure:
                 *roc_curve(own.ravel(), answers.probabilities.ravel())[:2], linewidth=1.2, label=f" {outcome.recipe}"
             )
         panel.plot([0, 1], [0, 1], color="grey", linestyle="--", linewidth=0.8)
-        panel.set(title=_TESTS[test].replace("\n", " "), xlabel="False positive rate", ylabel="True positive rate")
+        panel.set(title=_TESTS[test], xlabel="False positive rate", ylabel="True positive rate")
     return legend(figure, axes[0])
 
 
@@ -127,7 +127,7 @@ def confusion(counts: pd.DataFrame, title: str) -> Figure:
             )
     label_ticks(axes.xaxis, list(counts.columns))
     label_ticks(axes.yaxis, list(counts.index))
-    axes.set(title=title, xlabel="Name given", ylabel="Animal")
+    axes.set(title=title[-60:], xlabel="Name given", ylabel="Animal")
     figure.colorbar(image, ax=axes, shrink=0.6, label="Share of the row")
     return figure
 

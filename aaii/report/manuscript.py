@@ -185,7 +185,7 @@ def _results(recipe: str, own: Estimates, verdict: Verdict) -> Iterator[str]:
     for test, heard in (("background", "Backgrounds alone"), ("own_noise", "The clips' own noise")):
         if ran(test):
             share = own.get((test, "leakage"))
-            of_lead = f", or {as_share_of_lead(share)} of the calls' lead over chance" if share else ""
+            of_lead = f", which is {as_share_of_lead(share)} of the calls' lead over chance" if share else ""
             yield f"{heard} gave an AUC of {as_auc(own[test, 'auc'])}{of_lead}."
     if ran("adversarial"):
         control = f", and {accuracy('own_background')} over the animal's own" if ran("own_background") else ""
@@ -194,7 +194,7 @@ def _results(recipe: str, own: Estimates, verdict: Verdict) -> Iterator[str]:
         yield f"Over all such mixes, the loss due to another animal's background was {checks.as_points(harm)}."
     if ran("transplant"):
         lost = own.get(("transplant", "lead_lost"))
-        loss = f", a loss of {as_share_of_lead(lost)} of the lead over chance" if lost else ""
+        loss = f", which lost {as_share_of_lead(lost)} of the lead over chance" if lost else ""
         yield f"After the transplant, accuracy was {accuracy('transplant')}{loss}."
     if verdict.checks.away.status is not Status.NOT_RUN:
         yield f"At sites where the animal was not trained, it was {accuracy('other_site')}."

@@ -2,13 +2,11 @@
 
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PatchCollection
-from matplotlib.colors import ListedColormap
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
@@ -22,14 +20,15 @@ from aaii.report.page import COLOURS
 from aaii.report.spectrograms import shades
 
 MOST_ANIMALS = 48
-# From clear to a tint through which the spectrogram still shows.
-_TINT = ListedColormap(colormaps["autumn_r"](np.linspace(0.2, 1, 64), alpha=np.linspace(0, 0.6, 64)))
+# The most evidence is this opaque a red, through which the spectrogram still shows.
+_OPACITY = 0.6
+_SCALE = LinearSegmentedColormap.from_list("evidence", ["white", (1, 1 - _OPACITY, 1 - _OPACITY)])
 
 
 def signature_figure(signatures: pd.DataFrame, calls: Clips, band: Band) -> Figure:
     """A panel for each animal in one recipe's rows of signature.csv. ``calls`` are the foreground test."""
     animals = list(signatures.groupby("individual"))[:MOST_ANIMALS]
-    figure, axes = panels(len(animals), 1.55 if len(animals) > 6 else 2, most=3)
+    figure, axes = panels(len(animals), 1.7 if len(animals) > 6 else 2.2, most=3)
     lowest, highest = signatures.cover_low_hz.min(), signatures.cover_high_hz.max()
     for panel, (name, parts) in zip(axes, animals, strict=True):
         sound = calls.sounds[int(parts.origin.iloc[0])]
@@ -38,7 +37,7 @@ def signature_figure(signatures: pd.DataFrame, calls: Clips, band: Band) -> Figu
         panel.set_title(str(name)[:24] + ("" if given == name else f" (taken for {given[:14]})"), fontsize=8, pad=2)
     figure.supxlabel("Seconds", fontsize=8.5)
     figure.supylabel("kHz", fontsize=8.5)
-    scale = figure.colorbar(ScalarMappable(cmap=_TINT), ax=axes, location="top", shrink=0.4, aspect=25, ticks=[0, 1])
+    scale = figure.colorbar(ScalarMappable(cmap=_SCALE), ax=axes, location="top", shrink=0.4, aspect=25, ticks=[0, 1])
     scale.set_ticklabels(["no evidence", "the most in this call"])
     return figure
 
@@ -48,7 +47,7 @@ def _draw(panel: Axes, sound: Sound, parts: pd.DataFrame, band: Band) -> None:
     extent = 0, len(samples) / band.rate, band.low_hz / 1000, band.high_hz / 1000
     panel.imshow(shades(samples, band), origin="lower", aspect="auto", cmap="gray_r", extent=extent, vmin=0, vmax=1)
     evidence = parts.evidence.clip(lower=0).to_numpy()
-    tints = _TINT(evidence / (evidence.max() or 1))
+    tints = [(1, 0, 0, _OPACITY * share) for share in evidence / (evidence.max() or 1)]
     covers = [_rectangle(Box(*box)) for box in parts[COVER_COLUMNS].to_numpy()]
     panel.add_collection(PatchCollection(covers, facecolors=tints, linewidths=0))
     call = _rectangle(Box(*parts[CALL_COLUMNS].iloc[0]))
