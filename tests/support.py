@@ -18,6 +18,7 @@ from aaii.data.voices import SPECIES
 
 ROOT = Path(__file__).parent.parent
 OWL_RATE = SPECIES["owl"].rate
+VERDICT_PROBES = ["background", "adversarial", "own_background", "own_noise", "transplant", "transfer"]
 
 
 def reference(name):

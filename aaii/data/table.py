@@ -111,6 +111,15 @@ def spellings(aliases: Mapping[str, Sequence[str]], chosen: Mapping[str, str] | 
     ]
 
 
+def apart_from(typed: pd.DataFrame, ours: Collection[str]) -> pd.DataFrame:
+    """The user's columns, with the prefix ``input_`` on any that has one of our names, or looks like a probability."""
+    names = {name: name for name in typed.columns}
+    for name in (name for name in typed.columns if name in ours or name.startswith("p_")):
+        while names[name] in typed or list(names.values()).count(names[name]) > 1:
+            names[name] = f"input_{names[name]}"
+    return typed.rename(columns=names)
+
+
 def write_table(table: pd.DataFrame, path: Path, separator: str = ",") -> None:
     """Write a UTF-8 table in which no text can run as a spreadsheet formula."""
     safe = table.copy(deep=False)

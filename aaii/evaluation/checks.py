@@ -145,17 +145,22 @@ def away_from_home(estimates: Estimates) -> Check:
     away, chance = estimates["other_site", "balanced_accuracy"], estimates["foreground", "chance"].value
     moved = estimates["other_site", "animals"].value
     text = f"For {counted(moved, 'animal')} tested at another site, {as_percent(away)} of calls are named right."
-    alarm, clear = (
-        False,
-        away.low > chance and moved >= max(FEWEST_ANIMALS, estimates["foreground", "animals"].value / 2),
-    )
+    enough = moved >= max(FEWEST_ANIMALS, estimates["foreground", "animals"].value / 2)
+    alarm, worrying, clear = False, away.value <= chance, enough and away.low > chance
     if lost := estimates.get(("other_site", "lead_lost")):
         text += f" That loses {as_share_of_lead(lost)} of the lead at home; the margin is {LEAD_MARGIN:.0%}."
-        alarm, clear = lost.value > LEAD_MARGIN and lost.low > 0, clear and _keeps_its_lead(lost)
+        worrying |= lost.value > LEAD_MARGIN
+        alarm = lost.value > LEAD_MARGIN and lost.low > 0 and beats_chance(estimates)
+        clear &= _keeps_its_lead(lost)
     if excess := estimates.get(("other_site", "resident_excess")):
         named = estimates["other_site", "resident_named"]
         text += f" In another animal's place, {as_percent(named)} are given that animal's name."
         # The lead over chance is shared between the voice and the resident.
         taken = excess.value > LEAKAGE_MARGIN * (excess.value + max(0, away.value - chance))
-        alarm, clear = alarm or (taken and excess.low > 0), clear and not taken
-    return Check(title, Status.ALARM if alarm else Status.CLEAR if clear else Status.UNDECIDED, text)
+        worrying |= taken
+        alarm |= taken and excess.low > 0
+    if alarm or worrying:
+        return Check(title, Status.ALARM if alarm else Status.UNDECIDED, text)
+    if clear:
+        return Check(title, Status.CLEAR, text)
+    return Check(title, Status.SET_ASIDE, f"{text} That is no cause for alarm, but too little to settle it.")

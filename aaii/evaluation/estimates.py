@@ -41,8 +41,6 @@ def estimates(outcome: Outcome, design: Design, seed: int, false_accept: float) 
         found |= _donor(test, trials[test])
     if "adversarial" in answers and "own_background" in answers:
         found |= _harm(trials, plain)
-    if "call_alone" in answers and "call_covered" in answers:
-        found |= _outside(plain, trials["call_alone"], trials["call_covered"])
     if "shuffled_split" in answers:
         found["shuffled_split", "inflation"] = _inflation(answers["shuffled_split"], plain)
     if "transfer" not in design.not_run:
@@ -118,13 +116,6 @@ def _harm(trials: dict[str, Trial], plain: Answers) -> Estimates:
     return {("adversarial", "harm"): plain[harm.index.to_numpy()].change(harm.to_numpy())} if len(harm) else {}
 
 
-def _outside(plain: Answers, alone: Trial, covered: Trial) -> Estimates:
-    """The mean of what is lost without the call's surroundings, and of what they keep without the call."""
-    lost = plain.correct - _right_by_call(alone).reindex(range(len(plain.truth))).to_numpy()
-    kept = _right_by_call(covered).reindex(range(len(plain.truth))).to_numpy() - plain.chance
-    return _share_of_lead(("signature", "outside_share"), plain, (lost + kept) / 2)
-
-
 def _inflation(shuffled: Answers, plain: Answers) -> Estimate:
     animals = np.union1d(shuffled.present, plain.present)
     inflated, honest = (_over(animals, given, "balanced_accuracy") for given in (shuffled, plain))
@@ -142,7 +133,8 @@ def _transfer(trial: Trial, trained: pd.DataFrame) -> Estimates:
         return found
     away = subsets["other_site"]
     lives_there = residents(trial.table, trained, trial.classes)
-    if (visits := away & lives_there.any(axis=1)).any():
+    # Where most of the animals live, a resident's name is what any guess would give.
+    if (visits := away & lives_there.any(axis=1) & (lives_there.mean(axis=1) <= 0.5)).any():
         named = lives_there[np.arange(len(away)), plain.probabilities.argmax(axis=1)]
         found["other_site", "resident_named"] = plain[visits].share(named[visits])
         found["other_site", "resident_excess"] = _excess(plain[visits], named[visits], lives_there[visits].sum(axis=1))

@@ -20,10 +20,12 @@ _REACH = 2.0
 # Covering steady noise with steady noise shows nothing, so a part must have this share of its cells sounding.
 _LEAST_SOUNDING = 0.004
 _SMALLEST_PROBABILITY = 1e-8
+# Without this, the standard score of the likelier of two animals would always be one.
+_LEAST_VARIANCE = 0.1
 
 
 def covered_in_turn(calls: Clips, separate: Separator, hertz: tuple[float, float], rng: np.random.Generator) -> Clips:
-    """One clear call of each animal, once for each part of it, with that part covered.
+    """One clear call of each animal, once for each part of it, with that part and its surround covered.
 
     The columns ``cover_…`` say which part, and ``call_…`` where the call is. No recipe has a say in the choice.
     """
@@ -39,7 +41,7 @@ def covered_in_turn(calls: Clips, separate: Separator, hertz: tuple[float, float
     origins, sounds, boxes = [], [], []
     for at, call, parts in each(clearest, [rng.permutation(rows)[:_CANDIDATES] for rows in animals]):
         origins += [at] * len(parts)
-        sounds += [PartCovered(calls.sounds[at], separate, part) for part in parts]
+        sounds += [PartCovered(calls.sounds[at], separate, _with_surround(part, call)) for part in parts]
         boxes += [(*part, *call) for part in parts]
     return Clips(calls[origins].table.join(pd.DataFrame(boxes, columns=COVER_COLUMNS + CALL_COLUMNS).round(5)), sounds)
 
@@ -64,18 +66,29 @@ def _parts(clip: Separation, call: Box) -> list[Box]:
     return [part for part in grid if (own := heard[part.cells(clip)]).sum() > _LEAST_SOUNDING * own.size] or grid
 
 
+def _with_surround(part: Box, call: Box) -> Box:
+    """A part and some of its neighbours, so that a note which lies across the grid's lines is still covered."""
+    seconds = (call.end - call.start) / _TIMES_IN_CALL / 2
+    ratio = (call.high_hz / call.low_hz) ** (1 / _BANDS_IN_CALL / 4)
+    return Box(part.start - seconds, part.end + seconds, part.low_hz / ratio, part.high_hz * ratio)
+
+
 def signature_table(table: pd.DataFrame, truth: np.ndarray, covered: np.ndarray, plain: np.ndarray) -> pd.DataFrame:
-    """For each row of :func:`covered_in_turn`, the ``evidence`` in its part: how far covering it lowers the log odds of
-    the right animal. ``covered`` and ``plain`` are the probabilities with and without the cover.
+    """For each row of :func:`covered_in_turn`, the ``evidence`` in its part.
+
+    That is how far covering it lowers the right animal's log probability, as a standard score among all the animals'.
+    Covering a note that every animal shares makes a recipe less sure of every name, and leaves that score alone.
+    ``covered`` and ``plain`` are the probabilities with and without the cover.
     """
     everything = np.concatenate([covered, plain])
     # A forest gives some animals no votes at all, which is not infinitely far below one vote.
     least = everything[everything > _SMALLEST_PROBABILITY].min()
     own = np.arange(covered.shape[1]) == truth[:, None]
 
-    def log_odds(probabilities: np.ndarray) -> np.ndarray:
-        return np.log(probabilities[own] + least) - np.log(np.where(own, 0, probabilities).sum(axis=1) + least)
+    def standing(probabilities: np.ndarray) -> np.ndarray:
+        logs = np.log(probabilities + least)
+        return (logs[own] - logs.mean(axis=1)) / np.sqrt(logs.var(axis=1) + _LEAST_VARIANCE)
 
     return table[["individual", "path", "start", "end", "origin", *COVER_COLUMNS, *CALL_COLUMNS]].assign(
-        evidence=log_odds(plain) - log_odds(covered)
+        evidence=standing(plain) - standing(covered)
     )

@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from aaii.data.table import apart_from
 from aaii.evaluation.intervals import Estimates, over_encounters, paired_bootstrap, widened
 from aaii.evaluation.metrics import Answers
 from aaii.evaluation.probes import Design
@@ -55,12 +56,14 @@ def predictions_table(outcomes: list[Outcome], scenario: str, own_columns: pd.Da
             ours = pd.concat([given, probabilities], axis=1).assign(
                 **context, scenario=scenario, synthetic=table.synthetic
             )
-            theirs = own_columns.reindex(table.row).reset_index(drop=True)
-            theirs = theirs.rename(
-                columns={name: f"input_{name}" for name in theirs if name in ours or name[:2] == "p_"}
-            )
-            parts.append(pd.concat([ours, table[CONTEXT], theirs], axis=1))
+            parts.append(with_own_columns(ours.join(table[CONTEXT]), table.row, own_columns))
     return pd.concat(parts, ignore_index=True)
+
+
+def with_own_columns(table: pd.DataFrame, rows: pd.Series, own_columns: pd.DataFrame) -> pd.DataFrame:
+    """A table, with the user's columns for these manifest ``rows``."""
+    theirs = own_columns.reindex(rows).set_axis(table.index)
+    return table.join(apart_from(theirs, table.columns))
 
 
 def groups_table(outcomes: list[Outcome], design: Design) -> pd.DataFrame:

@@ -128,6 +128,8 @@ def _passes(found: Checks) -> bool:
     """
     if found.away.status is Status.CLEAR:
         return all(check.status in (Status.CLEAR, Status.NOT_RUN) for check in (found.background, found.harm))
+    if found.away.status is Status.UNDECIDED:
+        return False
     return all(check.status is Status.CLEAR for check in (found.background, found.harm, found.transplant))
 
 

@@ -4,7 +4,6 @@ Both are measured so as to hear as little of the voice as can be. Where and for 
 is its voice; how loud it arrives there, when it does, may be a filter.
 """
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,6 +14,8 @@ from aaii.features.separation import OVERLAP, Separation
 
 # A cell stands clear of the noise at this multiple of its mean power.
 _CLEAR = 6.0
+# Where calls fill their clips, about half of what passes for the noise is taken to be the call.
+_NOISE_IF_TIGHT = 0.5
 # Below this share of a frame's loudest cell lies the window's own leakage.
 _LEAKAGE = 1e-4
 # A note lasts while the call's power is within 25 dB of its greatest. A voice fades each in and out, so only the
@@ -45,7 +46,9 @@ class CallPath:
 
     @classmethod
     def of(cls, call: Separation) -> "CallPath":
-        return cls(_ridge_levels(call), 10 * np.log10(_AUDIBLE_RIDGE * call.noise[call.in_band]), _echo(call))
+        noise = call.noise[call.in_band] * (_NOISE_IF_TIGHT if call.band.tight else 1)
+        levels = _ridge_levels(call.smoothed[:, call.in_band], noise)
+        return cls(levels, 10 * np.log10(_AUDIBLE_RIDGE * noise), _echo(call))
 
 
 def _middles_of_notes(power: np.ndarray) -> np.ndarray:
@@ -56,13 +59,12 @@ def _middles_of_notes(power: np.ndarray) -> np.ndarray:
     return middle
 
 
-def _ridge_levels(call: Separation) -> np.ndarray:
+def _ridge_levels(power: np.ndarray, noise: np.ndarray) -> np.ndarray:
     """For each bin, the greatest energy of any spectral ridge whose crest passes through it.
 
     A ridge runs from one dip across frequency to the next. Its whole energy counts, because a quick sweep spreads the
     same energy over more bins than a slow one.
     """
-    noise, power = call.noise[call.in_band], call.smoothed[:, call.in_band]
     power = power[_middles_of_notes((power * (power > _CLEAR * noise)).sum(axis=1))]
     if not len(power):
         return np.full(len(noise), np.nan)
@@ -119,17 +121,20 @@ def colour_profile(calls: Sequence[CallPath]) -> np.ndarray:
     """
     levels, audible = np.stack([call.levels for call in calls]), np.stack([call.audible for call in calls])
     heard = np.isfinite(levels)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "All-NaN")
-        gains = np.nanmax(levels, axis=1, keepdims=True)
-        for _ in range(_POLISHES):
-            profile = np.nanmedian(levels - gains, axis=0)
-            loud = heard | (gains + profile > audible)
-            own = (heard.mean(axis=0) >= _OF_ALL_CALLS) & (heard.sum(axis=0) >= _OF_LOUD_CALLS * loud.sum(axis=0))
-            if not own.any():
-                break
-            gains = np.nanmedian((levels - profile)[:, own], axis=1, keepdims=True)
+    gains = np.fmax.reduce(levels, axis=1, keepdims=True)
+    for _ in range(_POLISHES):
+        profile = _median_of_heard(levels - gains)
+        loud = heard | (gains + profile > audible)
+        own = (heard.mean(axis=0) >= _OF_ALL_CALLS) & (heard.sum(axis=0) >= _OF_LOUD_CALLS * loud.sum(axis=0))
+        if not own.any():
+            break
+        gains = _median_of_heard((levels - profile)[:, own].T)[:, None]
     return np.where(own, profile, np.nan)
+
+
+def _median_of_heard(levels: np.ndarray) -> np.ndarray:
+    """The median of each column, without NumPy's warning for one that is all NaN."""
+    return np.ma.median(np.ma.masked_invalid(levels), axis=0).filled(np.nan)
 
 
 def filter_between(home: np.ndarray, away: np.ndarray) -> np.ndarray:
@@ -140,15 +145,15 @@ def filter_between(home: np.ndarray, away: np.ndarray) -> np.ndarray:
     """
     if np.isnan(home).all() or np.isnan(away).all():
         return np.zeros(len(home))
+    away = away - _steps_of_the_voice(away - home)
     if (both := np.isfinite(home + away)).any():
         away = away - np.median((away - home)[both])
     (home_low, home_high), (away_low, away_high) = _either_side(home), _either_side(away)
-    gains = np.clip(0, away_low - home_high, away_high - home_low)
-    return gains - _steps_of_the_voice(gains, away - home)
+    return np.clip(0, away_low - home_high, away_high - home_low)
 
 
-def _steps_of_the_voice(gains: np.ndarray, measured: np.ndarray) -> np.ndarray:
-    """What ``gains`` climb across the gaps in the ``measured`` difference, beyond its usual slope elsewhere.
+def _steps_of_the_voice(measured: np.ndarray) -> np.ndarray:
+    """What a ``measured`` difference of profiles climbs across its gaps, beyond its usual slope elsewhere.
 
     A path does not know where the harmonics lie, and is no steeper between them than along them. If two animals differ
     by a step from one harmonic to the next, and not along either, that is their voices.
@@ -156,10 +161,10 @@ def _steps_of_the_voice(gains: np.ndarray, measured: np.ndarray) -> np.ndarray:
     slopes = (measured[2:] - measured[:-2]) / 2
     slopes, heard = slopes[np.isfinite(slopes)], np.flatnonzero(np.isfinite(measured))
     if len(slopes) < _FEWEST_SLOPES:
-        return np.zeros(len(gains))
-    steps, allowed = np.diff(gains[heard]), np.sqrt(np.mean(slopes**2)) * np.diff(heard)
+        return np.zeros(len(measured))
+    steps, allowed = np.diff(measured[heard]), np.sqrt(np.mean(slopes**2)) * np.diff(heard)
     excess = np.where(np.diff(heard) > 1, steps - np.clip(steps, -allowed, allowed), 0)
-    return np.interp(np.arange(len(gains)), heard, np.r_[0, excess.cumsum()])
+    return np.interp(np.arange(len(measured)), heard, np.r_[0, excess.cumsum()])
 
 
 def _either_side(profile: np.ndarray) -> np.ndarray:

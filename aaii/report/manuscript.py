@@ -38,7 +38,7 @@ _PROBES = {
     "shuffled_split": "We repeated the analysis on a random split of the clips, to measure how far that would inflate "
     "the score.",
     "signature": "To locate the evidence, we covered parts of one clear test call of each animal with its own steady "
-    "noise, and measured the fall in the log odds of the right name.",
+    "noise, and measured how far the right name fell among all the names.",
     "call_alone": "We also covered every test call, and everything but the call.",
 }
 _CONCLUSIONS = {
@@ -204,8 +204,8 @@ def _results(recipe: str, own: Estimates, verdict: Verdict) -> Iterator[str]:
             f"Accuracy was {accuracy('channel_colour')} for filtered calls, {accuracy('channel_reverberation')} with "
             f"added reverberation and {accuracy('channel_level')} for fainter calls."
         )
-    if outside := own.get(("signature", "outside_share")):
-        yield f"Sounds outside the call carried {as_share_of_lead(outside)} of the evidence."
+    if outside := own.get(("call_alone", "lead_lost")):
+        yield f"Covering all sounds outside the call lost {as_share_of_lead(outside)} of the lead over chance."
     if ran("site_signature"):
         yield f"Trained and tested on backgrounds, the recipe named {accuracy('site_signature')} of them."
     if ran("shuffled_split"):

@@ -13,7 +13,7 @@ from aaii.data.clips import encounters
 from aaii.data.labels import write_labels
 from aaii.data.load import stream
 from aaii.data.manifest import Manifest, Reading, read_inputs
-from aaii.data.table import write_table
+from aaii.data.table import apart_from, write_table
 from aaii.errors import InputError, Problem
 from aaii.evaluation.pooling import NEVER_IMPOSSIBLE, deviates, strongest_p
 from aaii.journal import file_stamp
@@ -166,12 +166,7 @@ def carried_columns(manifest: Manifest, ours: Sequence[str], out: PathLike | Non
 
     ``audio_root`` is added where the paths would not otherwise lead from the output's folder to the audio.
     """
-    typed = manifest.typed.reset_index(drop=True)
-    names = {name: name for name in typed.columns}
-    for name in (name for name in typed.columns if name in ours or name.startswith("p_")):
-        while names[name] in typed or list(names.values()).count(names[name]) > 1:
-            names[name] = f"input_{names[name]}"
-    typed = typed.rename(columns=names)
+    typed = apart_from(manifest.typed.reset_index(drop=True), ours)
     if out is not None:
         from aaii.data.locate import relative
 

@@ -14,7 +14,7 @@ from aaii.data.table import write_table
 from aaii.errors import InputError, Problem
 from aaii.evaluation.probes import FILLED, NO_PREDICTIONS, PROBES, TEST_OF, Design, plan
 from aaii.evaluation.signature import CALL_COLUMNS, COVER_COLUMNS
-from aaii.evaluation.tables import CONTEXT
+from aaii.evaluation.tables import CONTEXT, with_own_columns
 from aaii.evaluation.trials import Outcome, Trial
 from aaii.output import PathLike, check_folder, writing_folder
 from aaii.parallel import cores, each
@@ -83,7 +83,7 @@ def mix(
             {"origin": "Int64"}
         )
         table.insert(0, "path", files)
-        table = table.join(loaded.own_columns.reindex(everything.table.row).reset_index(drop=True), rsuffix=" (input)")
+        table = with_own_columns(table, everything.table.row, loaded.own_columns)
         write_table(table, folder / "manifest.csv")
     return Mixes(
         table,

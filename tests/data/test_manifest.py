@@ -4,7 +4,7 @@ import pytest
 import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
-from support import noise, reference
+from support import noise, owls, reference
 
 import aaii.data.load
 from aaii.data.audit import audit, leaks
@@ -114,6 +114,23 @@ def test_the_audit_names_what_cannot_be_separated(manifest):
     warnings = {finding.topic: finding.message for finding in audit(table) if finding.severity == "warning"}
     assert set(warnings) == {"recorder", "one session", "backgrounds", "circular labels"}
     assert "cannot separate" in warnings["recorder"]
+
+
+@pytest.mark.parametrize(
+    ("site", "advice"),
+    [
+        (
+            lambda animal, clip: animal,
+            "Record animals away from their usual site, or record several animals at one site.",
+        ),
+        (lambda animal, clip: animal // 2, "Record animals away from their usual site."),
+        (lambda animal, clip: 2 * animal + clip % 2, "Record several animals at one site."),
+    ],
+)
+def test_the_audit_advises_only_what_the_study_lacks(site, advice):
+    table = owls(animals=6, clips=4).foreground.table
+    table["site"] = [f"site {site(at // 4, at)}" for at in range(len(table))]
+    assert [finding.advice for finding in audit(table) if finding.topic == "site"] == [advice]
 
 
 @given(

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import binomtest
 from sklearn.metrics import adjusted_rand_score, roc_auc_score
 
 from aaii.evaluation.grouping import group
-from aaii.evaluation.intervals import Estimate, paired_bootstrap
+from aaii.evaluation.intervals import over_encounters, paired_bootstrap
 from aaii.evaluation.metrics import Answers
-from aaii.evaluation.verdict import CANNOT_TELL, CONFOUNDED, NOT_DETECTED, judge
 from aaii.recipes.interface import softmax
 
 
@@ -75,30 +75,23 @@ def test_permutations_move_whole_animals():
     assert population(8, 40, rng, skill=3).permutation_p(0) < 0.01
 
 
-CLEAN = {
-    ("foreground", "auc"): Estimate(0.95, 0.9, 0.98), ("background", "auc"): Estimate(0.53, 0.51, 0.55),
-    ("background", "leakage"): Estimate(0.07, 0.02, 0.12), ("adversarial", "harm"): Estimate(0.01, -0.01, 0.03),
-    ("adversarial", "donor_excess"): Estimate(0.02, 0.01, 0.03), ("adversarial", "donor_named"): Estimate(0.03),
-}  # fmt: skip
+def test_a_difference_that_was_never_seen_is_not_known_to_be_zero():
+    truth = np.arange(190) % 10
+    songs = Answers(np.eye(10)[truth], truth, np.arange(190) // 5)
+    value, low, high = songs.change(np.zeros(190))
+    # No event in 38 trials leaves up to 9.2% by Wilson's interval, and 9.3% by Clopper and Pearson's.
+    assert (value, low, high) == pytest.approx((0, -0.092, 0.092), abs=0.001)
+    assert songs.estimate("auc").low < 0.96
 
 
-@pytest.mark.parametrize(
-    ("change", "outcome"),
-    [
-        ({}, NOT_DETECTED),  # significant, but within the margin
-        ({("background", "leakage"): Estimate(0.4, 0.2, 0.6)}, CONFOUNDED),
-        ({("background", "leakage"): Estimate(0.1, -0.2, 0.4)}, CANNOT_TELL),
-        ({("adversarial", "harm"): Estimate(0.2, 0.1, 0.3)}, CONFOUNDED),
-        (
-            {("adversarial", "harm"): Estimate(0.2, 0.1, 0.3), ("adversarial", "donor_excess"): Estimate(0, -0.1, 0.1)},
-            CANNOT_TELL,
-        ),
-        ({("adversarial", "harm"): None}, CANNOT_TELL),
-        ({("foreground", "auc"): Estimate(0.52, 0.45, 0.6)}, CANNOT_TELL),
-    ],
-)
-def test_the_verdict(change, outcome):
-    assert judge({key: value for key, value in (CLEAN | change).items() if value}).outcome == outcome
+@given(st.lists(st.tuples(st.booleans(), st.integers(0, 8)), min_size=1, max_size=40), st.integers(2, 5))
+def test_an_interval_over_encounters_gains_nothing_from_more_microphones(clips, microphones):
+    right, encounter = map(np.array, zip(*clips, strict=True))
+    once = over_encounters(right, encounter)
+    assert 0 <= once.low <= once.value <= once.high <= 1 and once.low < once.high
+    assert over_encounters(right.repeat(microphones), encounter.repeat(microphones)) == pytest.approx(once)
+    alone = binomtest(int(right.sum()), len(right)).proportion_ci(method="wilson")
+    assert over_encounters(right, np.arange(len(right)))[1:] == pytest.approx(alone, abs=1e-6)
 
 
 @pytest.mark.parametrize("animals", [1, 5, 30, 200])

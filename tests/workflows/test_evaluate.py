@@ -5,11 +5,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import soundfile
+from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from support import need_program, read, reference, rewritten, write_study
+from support import VERDICT_PROBES, need_program, read, reference, rewritten, write_study
 
 import aaii
 from aaii.errors import BadRowsError, InputError
@@ -49,6 +50,8 @@ def test_the_files_agree_with_each_other_and_keep_text_as_text(study, tmp_path):
         "site_signature",
         "shuffled_split",
         "channel_colour",
+        "transplant",
+        "own_noise",
         "other_date",
         "detection",
     } <= set(results.test)
@@ -61,9 +64,9 @@ def test_the_files_agree_with_each_other_and_keep_text_as_text(study, tmp_path):
     ]
     assert np.mean(aucs) == pytest.approx(found.estimates["paper-basic"]["adversarial", "auc"].value)
     assert (
-        "'=1+1" in set(rows.individual) and "<script>" not in page and "SYNTHETIC" in page and page.count("<audio") == 3
+        "'=1+1" in set(rows.individual) and "<script>" not in page and "SYNTHETIC" in page and page.count("<audio") == 4
     )
-    assert not re.search(r'(src|href)="(?!data:)', page)
+    assert not re.search(r'(src|href)="(?!data:|#)', page)
     assert found.learning_curve.encounters.tolist() == [1, 2, 4, 5] * 2 and (tmp_path / "out/figures/roc.pdf").exists()
     assert json.loads((tmp_path / "out/run.json").read_text())["seed"] == 0
     again = aaii.stats(tmp_path / "out", stats="python")
@@ -88,9 +91,10 @@ def test_without_backgrounds_or_a_split_it_says_what_it_did(study, tmp_path):
     manifest = rewritten(
         study, tmp_path / "m.csv", lambda table: table.query("kind == 'foreground'").drop(columns="split")
     )
-    found = aaii.evaluate(manifest, out=tmp_path / "out", recipes=["paper-improved"], stats="python")
+    found = aaii.evaluate(manifest, out=tmp_path / "out", recipes=["paper-improved", "robust"], stats="python")
     assert set(found.not_run) == {"background", "adversarial", "own_background", "site_signature"}
-    assert found.verdicts["paper-improved"].outcome == "cannot tell from these data" and "whole dates" in found.notes[0]
+    assert found.verdicts["robust"].outcome == "cannot tell from these data" and "whole dates" in found.notes[0]
+    assert "Add backgrounds" in found.verdicts["robust"].advice[0]
 
 
 def test_bad_rows_and_leaks_stop_it_unless_skipped(study, tmp_path):
@@ -141,7 +145,7 @@ def test_any_classifier_goes_through_the_same_probes_by_either_door(study, tmp_p
     inside = aaii.evaluate(
         study,
         recipes=[Spectrum(), make_pipeline(StandardScaler(), LogisticRegression(C=0.01))],
-        probes=["background", "adversarial"],
+        probes=["background", "adversarial", "transplant", "own_noise", "signature"],
         stats="none",
     )
     assert inside.estimates["Pipeline"]["foreground", "auc"].value > 0.7
@@ -160,7 +164,16 @@ def test_any_classifier_goes_through_the_same_probes_by_either_door(study, tmp_p
     scored = aaii.score(
         tmp_path / "mixes", [tmp_path / "wide.csv", tmp_path / "long.csv"], out=tmp_path / "score", stats="none"
     )
-    for key in (("foreground", "auc"), ("background", "auc"), ("adversarial", "rmse")):
+    assert read(tmp_path / "score/verdicts.csv").recipe.tolist() == ["wide", "long"]
+    maps = [found.signatures.query("recipe in ('wide', 'Spectrum')").evidence for found in (inside, scored)]
+    np.testing.assert_allclose(*maps, atol=0.01)
+    for key in (
+        ("foreground", "auc"),
+        ("background", "auc"),
+        ("adversarial", "rmse"),
+        ("transplant", "auc"),
+        ("own_noise", "auc"),
+    ):
         assert scored.estimates["wide"][key] == pytest.approx(inside.estimates["Spectrum"][key], abs=0.005)
         assert scored.estimates["long"][key] == pytest.approx(scored.estimates["wide"][key])
     answers[1:].to_csv(tmp_path / "wide.csv")
@@ -187,6 +200,11 @@ def test_an_interrupted_study_resumes_and_equals_single_evaluations(study, tmp_p
     found = aaii.study("phase-one", manifests, out=tmp_path / "out", stats="python")
     assert len(ran) == 17 and [fit.name for fit in found.fits] == ["Table 2", "Table 3", "Table 4", "Table 5"]
     assert "share test clips" in found.fits[0].flags[0] and len(list(tmp_path.glob("out/figures/figure-?.pdf"))) == 4
+    verdicts = read(tmp_path / "out/verdicts.csv")
+    assert verdicts.outcome.tolist() == found.summary.verdict.tolist() and len(verdicts) == 16
+    effects = found.fits[0].coefficients
+    assert effects.fitted[1] == pytest.approx(expit(effects.estimate[0] + effects.estimate[1]))
+    assert f"alone gives {effects.fitted[1]:.3f}" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
     alone = aaii.evaluate(manifests[0], recipes="paper-improved", probes=["adversarial"], stats="none").estimates[
         "paper-improved"
     ]
@@ -214,7 +232,10 @@ def test_sox_as_the_mixer_gives_the_same_result(study):
 
 @pytest.mark.optional
 def test_the_ovenbirds():
-    found = aaii.evaluate(reference("ovenbird/later.csv"), probes=["background"], stats="none").estimates
+    evaluation = aaii.evaluate(reference("ovenbird/later.csv"), probes=VERDICT_PROBES, stats="none")
+    assert evaluation.recommended == "robust"
+    assert evaluation.verdicts["robust"].outcome == "no background confound detected"
+    found = evaluation.estimates
     assert (
         found["paper-basic"]["foreground", "auc"].value >= 0.93
         and found["paper-improved"]["foreground", "auc"].value >= 0.98
