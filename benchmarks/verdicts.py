@@ -60,6 +60,13 @@ def sounds(seed: int) -> Clips:
     return simulate_clips(Simulation(8 + seed % 5, 24, species=SPECIES[seed % 3], voice=0, place=1, seed=seed))
 
 
+def distances(seed: int) -> Clips:
+    """The three species in turn, with one voice, arriving up to 18 dB louder or fainter in each place."""
+    return simulate_clips(
+        Simulation(8 + seed % 5, 24, species=SPECIES[seed % 3], voice=0, place=0, distance=2, seed=seed)
+    )
+
+
 def voices(species: str, seed: int) -> Clips:
     return simulate_clips(Simulation(12, 32, species=species, voice=1, place=0, seed=seed))
 
@@ -73,6 +80,7 @@ ROWS: dict[str, Callable[[int], Clips]] = {
         for name, path in PATHS.items()
     },
     **{f"places-{name}": partial(real_songs, *path) for name, path in PATHS.items()},
+    "distance": distances,
 }
 
 
@@ -98,7 +106,7 @@ def main(chosen: list[str]) -> None:
         for recipe in RECIPES:
             found = [own[recipe] for own in studies]
             accuracy = sum(own["foreground", "balanced_accuracy"].value for own in found) / STUDIES
-            if name.endswith(tuple(PATHS)):  # a path that the recipe did not learn leaves nothing to catch
+            if name.endswith((*PATHS, "distance")):  # a path that the recipe did not learn leaves nothing to catch
                 found = [
                     own
                     for own in found

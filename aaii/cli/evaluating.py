@@ -145,9 +145,8 @@ def _show_evaluation(found: Any, out: Path) -> None:
     ]
     o.show([["recipe", *_COLUMNS, "verdict"], *rows])
     print(found.recommendation)
-    for finding in found.findings:
-        if finding.severity != "note":
-            print(f"Warning: {finding}", file=sys.stderr)
+    for finding in found.warnings:
+        print(f"Warning: {finding}", file=sys.stderr)
     o.finish(found, out / "report.html")
 
 

@@ -67,13 +67,14 @@ class Manifest:
     """Clips as listed, before their audio is opened.
 
     ``rows`` has every column of ``BLANK_ROW``, parsed; ``typed`` has the same rows as the user gave them. Rows with a
-    fault are in neither, and are in ``problems``.
+    fault are in neither, and are in ``problems``. ``own_headers`` name the typed columns that were not parsed.
     """
 
     rows: pd.DataFrame
     typed: pd.DataFrame
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    own_headers: list[str] = field(default_factory=list)
 
     def where(self, keep: Any) -> "Manifest":
         """The rows that a boolean mask keeps."""
@@ -82,8 +83,7 @@ class Manifest:
     @property
     def own_columns(self) -> pd.DataFrame:
         """The columns that mean nothing to aaii, as typed, indexed by row number."""
-        standard = {key(spelling) for spelling in spellings(ALIASES)}
-        return self.typed[[name for name in self.typed if key(name) not in standard]].set_axis(self.rows.row)
+        return self.typed[self.own_headers].set_axis(self.rows.row)
 
 
 def complete_rows(table: pd.DataFrame) -> pd.DataFrame:
@@ -139,7 +139,8 @@ def read_manifest(path: Path, reading: Reading | None = None, *, named: bool = T
     problems += _row_faults(rows, named)
     rows = withholding(rows, rows.file[rows.row.isin([problem.row for problem in problems])])
     typed = table.rename(columns={found["path"]: "path"})
-    manifest = Manifest(rows.reset_index(drop=True), typed.reset_index(drop=True), sort_problems(problems), notes)
+    own = [name for name in table.columns if name not in (*found.values(), "path")]
+    manifest = Manifest(rows.reset_index(drop=True), typed.reset_index(drop=True), sort_problems(problems), notes, own)
     return manifest.where(~manifest.rows.row.isin([problem.row for problem in problems]))
 
 

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 import numpy as np
 
-from aaii.evaluation.intervals import FEWEST_ANIMALS, Estimate, Estimates
+from aaii.evaluation.intervals import FEWEST_ANIMALS, Estimate, Estimates, over_trials
 from aaii.evaluation.probes import NOT_ASKED
 from aaii.words import counted, fixed, percent
 
@@ -17,7 +17,14 @@ HARM_MARGIN = 0.05
 # The share of the lead over chance that a transplant, or a move to another site, may cost. It is wider than the
 # margin for leakage because a voice has a colour of its own. The interval must also rule out the loss of MOST.
 LEAD_MARGIN, MOST, NEARLY_ALL = 1 / 3, 0.5, 0.75
+# Backgrounds clear a recipe only if this share of the tested animals have them.
+WITH_BACKGROUNDS = 0.75
+# Fewer encounters than this at other sites can raise an alarm, but otherwise have no say.
+_FEWEST_AWAY = 10
+_AT_HOME = "no animal is known to be tested away from its training sites"
 _SIGNIFICANT = 0.05
+# Three animals can take one another's names in only six ways, which can show nothing.
+_FEWEST_TO_PERMUTE = 4
 
 
 class Status(StrEnum):
@@ -41,7 +48,13 @@ class Check:
 
 
 def beats_chance(estimates: Estimates) -> bool:
-    """By the AUC's interval or, since a few easy animals widen that, by giving the animals one another's names."""
+    """By the AUC's interval or, since a few easy animals widen that, by giving the animals one another's names.
+
+    Two or three animals allow neither, and are judged over their encounters.
+    """
+    if estimates["foreground", "animals"].value < _FEWEST_TO_PERMUTE:
+        accuracy, encounters = (estimates["foreground", name].value for name in ("balanced_accuracy", "encounters"))
+        return over_trials(accuracy, encounters).low > estimates["foreground", "chance"].value
     auc, p = estimates["foreground", "auc"], estimates.get(("foreground", "permutation_p"), Estimate(1.0))
     return bool(auc.low > 0.5 or p.value < _SIGNIFICANT)
 
@@ -94,7 +107,23 @@ def leakage(estimates: Estimates, test: str, not_run: Mapping[str, str]) -> Chec
     text += f" That is {as_share_of_lead(share)} of the calls' lead over chance; the margin is {LEAKAGE_MARGIN:.0%}."
     if auc.low > 0.5 and share.value > LEAKAGE_MARGIN:
         return Check(title, Status.ALARM, text)
-    return Check(title, Status.CLEAR if share.high < LEAKAGE_MARGIN else Status.UNDECIDED, text)
+    return _clear_if_covered(Check(title, _clear_if(share.high < LEAKAGE_MARGIN), text), estimates, test)
+
+
+def _clear_if(clear: bool) -> Status:
+    return Status.CLEAR if clear else Status.UNDECIDED
+
+
+def _clear_if_covered(check: Check, estimates: Estimates, test: str) -> Check:
+    """A few animals' backgrounds say nothing of the other animals' places."""
+    tested = estimates["foreground", "animals"].value
+    covered = estimates.get((test, "animals"), Estimate(tested)).value
+    if covered == tested:
+        return check
+    status = check.status if covered >= WITH_BACKGROUNDS * tested else Status.UNDECIDED
+    return Check(
+        check.title, status, f"{check.text} Only {covered:.0f} of the {tested:.0f} tested animals have backgrounds."
+    )
 
 
 def harm(estimates: Estimates, not_run: Mapping[str, str]) -> Check:
@@ -114,7 +143,7 @@ def harm(estimates: Estimates, not_run: Mapping[str, str]) -> Check:
     )
     if cost.value > HARM_MARGIN and cost.low > 0 and excess.low > 0:
         return Check(title, Status.ALARM, text)
-    return Check(title, Status.CLEAR if cost.high < HARM_MARGIN else Status.UNDECIDED, text)
+    return _clear_if_covered(Check(title, _clear_if(cost.high < HARM_MARGIN), text), estimates, "background")
 
 
 def _keeps_its_lead(lost: Estimate) -> bool:
@@ -122,26 +151,28 @@ def _keeps_its_lead(lost: Estimate) -> bool:
 
 
 def transplant(estimates: Estimates, not_run: Mapping[str, str]) -> Check:
-    """Whether the name rests on the colour and echo of the calls, which a place can give them."""
-    title = "Another's colour and echo"
+    """Whether the name rests on the colour, echo or loudness of the calls, which a place can give them."""
+    title = "The transplant"
     if ("transplant", "balanced_accuracy") not in estimates:
         return _not_run(title, "transplant", not_run)
     accuracy = estimates["transplant", "balanced_accuracy"]
-    text = f"Given another animal's colour and echo, {as_percent(accuracy)} of calls are named right."
+    text = f"Given another animal's colour, echo and loudness, {as_percent(accuracy)} of calls are named right."
     if ("transplant", "lead_lost") not in estimates or not beats_chance(estimates):
         return Check(title, Status.UNDECIDED, text)
     lost = estimates["transplant", "lead_lost"]
     text += f" That loses {as_share_of_lead(lost)} of the lead over chance; the margin is {LEAD_MARGIN:.0%}."
+    if np.isnan(lost.high):
+        return Check(title, Status.UNDECIDED, text)
     if lost.value > MOST or (lost.value > LEAD_MARGIN and lost.high > NEARLY_ALL):
         return Check(title, Status.ALARM, text)
-    return Check(title, Status.CLEAR if _keeps_its_lead(lost) else Status.UNDECIDED, text)
+    return Check(title, _clear_if(_keeps_its_lead(lost)), text)
 
 
-def away_from_home(estimates: Estimates) -> Check:
+def away_from_home(estimates: Estimates, not_run: Mapping[str, str]) -> Check:
     """Whether animals keep their names at sites where they were not trained. Only this tests the place directly."""
     title = "Away from home"
     if ("other_site", "balanced_accuracy") not in estimates:
-        return Check(title, Status.NOT_RUN, "Not run: no animal is known to be tested away from its training sites.")
+        return _not_run(title, "transfer", {"transfer": _AT_HOME, **not_run})
     away, chance = estimates["other_site", "balanced_accuracy"], estimates["foreground", "chance"].value
     moved = estimates["other_site", "animals"].value
     text = f"For {counted(moved, 'animal')} tested at another site, {as_percent(away)} of calls are named right."
@@ -159,8 +190,16 @@ def away_from_home(estimates: Estimates) -> Check:
         taken = excess.value > LEAKAGE_MARGIN * (excess.value + max(0, away.value - chance))
         worrying |= taken
         alarm |= taken and excess.low > 0
-    if alarm or worrying:
-        return Check(title, Status.ALARM if alarm else Status.UNDECIDED, text)
+    if alarm:
+        return Check(title, Status.ALARM, text)
+    if estimates["other_site", "encounters"].value < _FEWEST_AWAY:
+        return Check(title, Status.SET_ASIDE, f"{text} These are too few encounters to go by.")
+    if worrying:
+        return Check(title, Status.UNDECIDED, text)
+    if estimates["other_site", "own_recorder"].value > LEAD_MARGIN:
+        return Check(
+            title, Status.SET_ASIDE, f"{text} But the animals kept their own recorders, which colour a call too."
+        )
     if clear:
         return Check(title, Status.CLEAR, text)
     return Check(title, Status.SET_ASIDE, f"{text} That is no cause for alarm, but too little to settle it.")

@@ -7,7 +7,7 @@ from aaii.evaluation.intervals import Estimate, Estimates, Statistic, proportion
 from aaii.evaluation.metrics import Answers, two_sample_auc
 from aaii.evaluation.open_set import OPEN_TESTS, open_set_estimates
 from aaii.evaluation.probes import Design
-from aaii.evaluation.transfer import novelty, pooled_estimates, residents
+from aaii.evaluation.transfer import novelty, on_own_recorder, pooled_estimates, residents
 from aaii.evaluation.trials import Outcome, Trial
 
 METRICS = ("auc", "auc_pooled", "accuracy", "balanced_accuracy")
@@ -26,6 +26,7 @@ def estimates(outcome: Outcome, design: Design, seed: int, false_accept: float) 
     plain = answers["foreground"]
     found["foreground", "chance"] = Estimate(plain.chance)
     found["foreground", "animals"] = Estimate(float(len(plain.present)))
+    found["foreground", "encounters"] = Estimate(float(len(np.unique(plain.encounter))))
     found["foreground", "permutation_p"] = Estimate(plain.permutation_p(seed))
     for test in answers.keys() - {"foreground", *_WITHOUT_THE_CALL, *_RETRAINED}:
         before = plain[trials[test].table.origin.to_numpy(int)]
@@ -41,6 +42,9 @@ def estimates(outcome: Outcome, design: Design, seed: int, false_accept: float) 
         found |= _donor(test, trials[test])
     if "adversarial" in answers and "own_background" in answers:
         found |= _harm(trials, plain)
+    if (lost := found.get(("call_alone", "lead_lost"))) and (gone := found.get(("call_covered", "lead_lost"))):
+        # Evidence outside the call shows either as a loss without it, or as a lead kept on it alone.
+        found["signature", "outside_share"] = max(lost, Estimate(1 - gone.value, 1 - gone.high, 1 - gone.low))
     if "shuffled_split" in answers:
         found["shuffled_split", "inflation"] = _inflation(answers["shuffled_split"], plain)
     if "transfer" not in design.not_run:
@@ -72,11 +76,16 @@ def _share_of_lead(key: tuple[str, str], answers: Answers, differences: np.ndarr
 
 
 def _leakage(test: str, calls: Answers, silent: Answers, seed: int) -> Estimates:
-    found = {(test, "permutation_p"): Estimate(silent.permutation_p(seed))}
+    found = {
+        (test, "permutation_p"): Estimate(silent.permutation_p(seed)),
+        (test, "animals"): Estimate(float(len(np.intersect1d(calls.present, silent.present)))),
+    }
     if calls.estimate("auc").low > 0.5:
         animals = np.union1d(calls.present, silent.present)
         heard, unheard = _over(animals, calls, "auc"), _over(animals, silent, "auc")
-        found[test, "leakage"] = student(lambda w: (unheard(w) - 0.5) / (heard(w) - 0.5), len(animals))
+        share = student(lambda w: (unheard(w) - 0.5) / (heard(w) - 0.5), len(animals))
+        least = silent.unseen_share / 2 / (calls.estimate("auc").value - 0.5)
+        found[test, "leakage"] = widened(share, least, -np.inf, np.inf)
     return found
 
 
@@ -132,6 +141,8 @@ def _transfer(trial: Trial, trained: pd.DataFrame) -> Estimates:
     if "other_site" not in subsets:
         return found
     away = subsets["other_site"]
+    found["other_site", "encounters"] = Estimate(float(len(np.unique(plain.encounter[away]))))
+    found["other_site", "own_recorder"] = Estimate(float(on_own_recorder(trial.table, trained)[away].mean()))
     lives_there = residents(trial.table, trained, trial.classes)
     # Where most of the animals live, a resident's name is what any guess would give.
     if (visits := away & lives_there.any(axis=1) & (lives_there.mean(axis=1) <= 0.5)).any():

@@ -87,7 +87,12 @@ def over_encounters(values: np.ndarray, encounter: np.ndarray) -> Estimate:
     encounters of the same animals.
     """
     sizes = np.unique(encounter, return_counts=True)[1]
-    return _wilson(float(values.mean()), _NORMAL**2 * (sizes**2).sum() / sizes.sum() ** 2)
+    return over_trials(float(values.mean()), sizes.sum() ** 2 / (sizes**2).sum())
+
+
+def over_trials(share: float, trials: float) -> Estimate:
+    """Wilson's interval for a share of independent trials."""
+    return _wilson(share, _NORMAL**2 / trials)
 
 
 def _wilson(value: float, spread: float) -> Estimate:

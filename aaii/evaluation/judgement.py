@@ -6,6 +6,7 @@ from functools import cached_property
 
 import pandas as pd
 
+from aaii.data.audit import Finding
 from aaii.evaluation.checks import Status, as_percent
 from aaii.evaluation.intervals import NAN, Estimate, Estimates
 from aaii.evaluation.verdict import ALARMS, AT_CHANCE, NOT_DETECTED, OFTEN_WRONG, Verdict, judge
@@ -25,11 +26,16 @@ _EVIDENCE = {
 
 @dataclass(frozen=True)
 class Judgement:
-    """``estimates`` are by recipe, and ``not_run`` says why any probe was not run."""
+    """``estimates`` are by recipe, and ``not_run`` says why any probe was not run. ``findings`` are the audit's."""
 
     scenario: str
     estimates: Mapping[str, Estimates] = field(repr=False)
     not_run: Mapping[str, str]
+    findings: list[Finding] = field(repr=False)
+
+    @property
+    def warnings(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity != "note"]
 
     @cached_property
     def verdicts(self) -> dict[str, Verdict]:
@@ -37,9 +43,10 @@ class Judgement:
 
     def hardest_accuracy(self, recipe: str) -> float:
         """The lowest balanced accuracy among the plain calls and the tests that move them, in truth or in imitation."""
-        own, tests = self.estimates[recipe], ["foreground", "adversarial", "other_site"]
-        if self.verdicts[recipe].checks.transplant.status is not Status.SET_ASIDE:
-            tests.append("transplant")
+        own, checks, tests = self.estimates[recipe], self.verdicts[recipe].checks, ["foreground", "adversarial"]
+        for test, check in (("transplant", checks.transplant), ("other_site", checks.away)):
+            if check.status is not Status.SET_ASIDE:
+                tests.append(test)
         return min(own[test, "balanced_accuracy"].value for test in tests if (test, "balanced_accuracy") in own)
 
     def _usable(self, recipe: str) -> bool:

@@ -25,6 +25,7 @@ TEST_OF = {
 }  # fmt: skip
 PROBES = tuple(TEST_OF)
 NOT_ASKED, NO_PREDICTIONS = "not asked for", "there are no predictions for its clips"
+EARLIER_MIX = "an earlier version of `aaii mix` wrote these clips"
 FILLED = "the calls fill their clips, so a clip's noise floor is the call itself"
 # Harm is a small difference between two noisy scores. A small test is therefore mixed again with other backgrounds, to
 # make up to this many mixes of each kind.

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from aaii.data.table import apart_from
+from aaii.data.table import apart_from, key
 from aaii.evaluation.intervals import Estimates, over_encounters, paired_bootstrap, widened
 from aaii.evaluation.metrics import Answers
 from aaii.evaluation.probes import Design
@@ -19,11 +19,12 @@ INTERVAL = ["value", "ci_low", "ci_high"]
 CONTEXT = ["session", "date", "time", "site", "recorder", "sex", "call_type", "distance_m", "label_source"]
 _DAY_BINS = {-np.inf: "before", -1: "0", 0: "1-2", 2: "3-7", 7: "8-30", 30: "31-180", 180: "over 180"}
 _FEW_DISTANCES = 6
+_READ_BY_STATS = ["metric", *INTERVAL, "test_clips"]
 
 
 def results_table(found: dict[str, Estimates], design: Design, scenario: str) -> pd.DataFrame:
     """results.csv. ``test_clips`` holds marks of the test audio, by which scenarios that share clips are recognised."""
-    rows = [(scenario, recipe, *key, *estimate) for recipe, own in found.items() for key, estimate in own.items()]
+    rows = [(scenario, recipe, *what, *estimate) for recipe, own in found.items() for what, estimate in own.items()]
     table = pd.DataFrame(rows, columns=["scenario", "recipe", "test", "metric", *INTERVAL])
     calls = design.tests["foreground"]
     # The smallest hashes are a fair sample of the clips, and the same sample in any scenario that has them.
@@ -63,7 +64,8 @@ def predictions_table(outcomes: list[Outcome], scenario: str, own_columns: pd.Da
 def with_own_columns(table: pd.DataFrame, rows: pd.Series, own_columns: pd.DataFrame) -> pd.DataFrame:
     """A table, with the user's columns for these manifest ``rows``."""
     theirs = own_columns.reindex(rows).set_axis(table.index)
-    return table.join(apart_from(theirs, table.columns))
+    taken = {key(name) for name in [*table.columns, *_READ_BY_STATS]}
+    return table.join(apart_from(theirs, [name for name in theirs if key(name) in taken]))
 
 
 def groups_table(outcomes: list[Outcome], design: Design) -> pd.DataFrame:

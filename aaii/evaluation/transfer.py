@@ -28,6 +28,13 @@ def novelty(test: pd.DataFrame, trained: pd.DataFrame) -> Iterator[tuple[str, np
         )
 
 
+def on_own_recorder(test: pd.DataFrame, trained: pd.DataFrame) -> np.ndarray:
+    """Which test calls come from a recorder that only their animal was trained on, such as a collar."""
+    owners = trained[trained.recorder != ""].drop_duplicates(["recorder", "individual"])
+    sole = owners.drop_duplicates("recorder", keep=False).set_index("recorder").individual
+    return (test.recorder.map(sole) == test.individual).to_numpy(bool)
+
+
 def residents(test: pd.DataFrame, trained: pd.DataFrame, animals: np.ndarray) -> np.ndarray:
     """For each test call, which of the ``animals`` were trained at its site."""
     counts = pd.crosstab(trained.site, trained.individual)

@@ -1,4 +1,4 @@
-"""The transplant probe: each test call is given the spectral colour and the echo of another animal's training calls."""
+"""The transplant probe: each test call is given the colour, echo and loudness of another animal's training calls."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,15 @@ from aaii.audio.read import Samples
 from aaii.data.clips import Clips
 from aaii.evaluation.resynthesis import Resynthesised, Separator
 from aaii.features.band import Band
-from aaii.features.colour import CallPath, colour_profile, filter_between, recent_past, typical_echo, with_echo
+from aaii.features.colour import (
+    CallPath,
+    colour_profile,
+    filter_between,
+    gain_between,
+    recent_past,
+    typical_echo,
+    with_echo,
+)
 from aaii.features.separation import Separation
 from aaii.parallel import each
 from aaii.recipes.mixing import adversarial_donors
@@ -21,19 +29,21 @@ _LEAST_KEPT = 0.1
 
 @dataclass(frozen=True, eq=False)
 class HomeSound:
-    """How an animal's training calls sound: their level in dB at each of ``hertz``, and their echo."""
+    """An animal's training calls: their level in dB at each of ``hertz``, their echo, and each one's loudness."""
 
     hertz: np.ndarray
     levels: np.ndarray
     echo: float
+    loudness: np.ndarray
 
 
 def home_sounds(calls: Clips, band: Band, rng: np.random.Generator) -> dict[str, HomeSound]:
-    """The colour and echo of each animal."""
+    """How each animal sounds where it was trained."""
 
     def measure(rows: np.ndarray) -> HomeSound:
         paths = [CallPath.of(Separation.at_working_rate(calls.sounds[at], band)) for at in rows]
-        return HomeSound(first.hertz[first.in_band], colour_profile(paths), typical_echo(paths))
+        loudness = np.array([path.loudness for path in paths])
+        return HomeSound(first.hertz[first.in_band], colour_profile(paths), typical_echo(paths), loudness)
 
     first = Separation.at_working_rate(calls.sounds[0], band)
     animals = dict(sorted(calls.table.groupby("individual").indices.items()))
@@ -43,28 +53,36 @@ def home_sounds(calls: Clips, band: Band, rng: np.random.Generator) -> dict[str,
 
 @dataclass(frozen=True, eq=False)
 class Transplanted(Resynthesised):
-    """A call from ``home`` as if it had come by the ``donor``'s path, with its energy and its noise unchanged."""
+    """A call from ``home`` as if it had come by the ``donor``'s path, over its own noise."""
 
     home: HomeSound
     donor: HomeSound
 
     def changed(self, clip: Separation) -> Samples:
-        # Where calls fill their clips, what passes for the noise floor is the call too.
-        share = np.float32(1) if clip.band.tight else clip.call_share
-        call = clip.call_share * clip.smoothed + np.float32(1e-30)
+        share = clip.call_share
+        call = share * clip.smoothed + np.float32(1e-30)
         dry = np.maximum(call - np.float32(self.home.echo) * recent_past(call), 0)
         echoed = np.maximum(with_echo(dry, self.donor.echo), _LEAST_KEPT * call)
-        difference = np.interp(clip.hertz, self.home.hertz, filter_between(self.home.levels, self.donor.levels))
-        gains = 10 ** (np.clip(difference, -STRONGEST_FILTER_DB, STRONGEST_FILTER_DB) / 10)
+        colour = _power_gain(
+            np.interp(clip.hertz, self.home.hertz, filter_between(self.home.levels, self.donor.levels))
+        )
+        # The echo and the filter leave the call's energy as it was, and only the loudness changes it.
         before, after = (power[:, clip.in_band].sum(axis=0, dtype=float) for power in (call, echoed))
-        gains = (gains * before.sum() / (after @ gains[clip.in_band])).astype(np.float32)
-        kept = np.sqrt(1 - share + share * gains * np.minimum(echoed / call, 1))
+        colour = (colour * before.sum() / (after @ colour[clip.in_band])).astype(np.float32)
+        gains = colour * np.float32(_power_gain(gain_between(self.home.loudness, self.donor.loudness)))
+        # Where calls fill their clips, what passes for the noise floor is the call too, and is filtered with it.
+        floor = (1 - share) * colour if clip.band.tight else 1 - share
+        kept = np.sqrt(floor + share * gains * np.minimum(echoed / call, 1))
         added = np.sqrt(gains * np.maximum(echoed - call, 0))
         return clip.samples(kept * clip.spectra + added * clip.white_noise)
 
 
+def _power_gain(decibels: np.ndarray | float) -> np.ndarray:
+    return 10 ** (np.clip(decibels, -STRONGEST_FILTER_DB, STRONGEST_FILTER_DB) / 10)
+
+
 def transplanted(calls: Clips, trained: Clips, separate: Separator, rng: np.random.Generator) -> Clips:
-    """Each call with the colour and echo of another animal, from another site where there is one."""
+    """Each call as if by the path of another animal, from another site where there is one."""
     homes = home_sounds(trained, separate.band, rng)
     donors = trained.names[adversarial_donors(calls, trained, rng)]
     sounds = [

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from aaii.evaluation import checks
 from aaii.evaluation.checks import Check, Status
 from aaii.evaluation.intervals import Estimates
-from aaii.evaluation.probes import FILLED, NO_PREDICTIONS, NOT_ASKED
+from aaii.evaluation.probes import EARLIER_MIX, FILLED, NO_PREDICTIONS, NOT_ASKED
 from aaii.words import listed
 
 CONFOUNDED, COULD_BE_PLACE = "confounded", "could be the place"
@@ -19,6 +19,8 @@ RELIABLE, MOSTLY_RIGHT, OFTEN_WRONG, AT_CHANCE = (
 _RELIABLE_ACCURACY, _MOSTLY_RIGHT_ACCURACY = 0.9, 0.7
 # The balanced accuracy that a change of the call's colour, reverberation or level may cost.
 CHANNEL_MARGIN = 0.10
+_NEEDED = ("background", "adversarial", "own_background", "transplant")
+_LEFT_OUT = (NOT_ASKED, NO_PREDICTIONS, EARLIER_MIX)
 _CHANGES = {"colour": "filtering the call", "reverberation": "adding echo", "level": "making the call fainter"}
 _RECORD_AWAY = (
     "Record at least half of the animals away from where they were trained, as when they change territory or are "
@@ -84,21 +86,21 @@ def judge(estimates: Estimates, not_run: Mapping[str, str]) -> Verdict:
         checks.harm(estimates, not_run),
         checks.leakage(estimates, "own_noise", not_run),
         checks.transplant(estimates, not_run),
-        checks.away_from_home(estimates),
+        checks.away_from_home(estimates, not_run),
     )
     if found.away.status is Status.CLEAR and found.transplant.status in (Status.ALARM, Status.UNDECIDED):
-        text = f"{found.transplant.text} The calls from other sites show that this colour travels with the animal."
+        text = f"{found.transplant.text} The calls from other sites show that these travel with the animal."
         found = found._replace(transplant=replace(found.transplant, status=Status.SET_ASIDE, text=text))
     naming = _naming(estimates)
     if any(check.status is Status.ALARM for check in (found.background, found.harm, found.own_noise, found.away)):
-        outcome, (reason, advice) = CONFOUNDED, _confounded(found, estimates)
+        outcome, (reason, advice) = CONFOUNDED, _confounded(found, not_run)
     elif found.transplant.status is Status.ALARM:
         outcome, advice = COULD_BE_PLACE, [_RECORD_AWAY]
         reason = (
-            "The names rest largely on the colour or echo of the calls. A place can give a call those, and so can "
-            "the animal's own throat: these recordings cannot say which."
+            "The names rest largely on the calls' colour (which frequencies are strong), echo or loudness. A place can "
+            "give a call those, and so can the animal itself: these recordings cannot say which."
         )
-    elif naming != AT_CHANCE and _passes(found):
+    elif naming != AT_CHANCE and _passes(found, not_run):
         outcome, (reason, advice) = NOT_DETECTED, _passed(found)
     else:
         outcome, (reason, advice) = CANNOT_TELL, _undecided(found, naming, not_run)
@@ -121,11 +123,13 @@ def _naming(estimates: Estimates) -> str:
     return MOSTLY_RIGHT if accuracy >= _MOSTLY_RIGHT_ACCURACY else OFTEN_WRONG
 
 
-def _passes(found: Checks) -> bool:
+def _passes(found: Checks, not_run: Mapping[str, str]) -> bool:
     """A clip's own noise can raise an alarm but not stand in for backgrounds, since it holds no neighbours.
 
-    Calls from other sites can stand in for any probe, since they leave the whole place behind.
+    Calls from other sites can stand in for backgrounds that the study lacks, since they leave the place behind.
     """
+    if any(not_run.get(probe) in _LEFT_OUT for probe in _NEEDED):
+        return False
     if found.away.status is Status.CLEAR:
         return all(check.status in (Status.CLEAR, Status.NOT_RUN) for check in (found.background, found.harm))
     if found.away.status is Status.UNDECIDED:
@@ -133,7 +137,7 @@ def _passes(found: Checks) -> bool:
     return all(check.status is Status.CLEAR for check in (found.background, found.harm, found.transplant))
 
 
-def _confounded(found: Checks, estimates: Estimates) -> tuple[str, list[str]]:
+def _confounded(found: Checks, not_run: Mapping[str, str]) -> tuple[str, list[str]]:
     signs = {
         "names the animals when they are silent": found.background,
         "follows the background that a call is mixed with": found.harm,
@@ -144,7 +148,7 @@ def _confounded(found: Checks, estimates: Estimates) -> tuple[str, list[str]]:
     advice = ["Do not report this score as recognition by voice."]
     if found.away.status is Status.ALARM:
         advice.append("Quote the accuracy at other sites, and train each animal on calls from more than one place.")
-    elif ("background", "auc") in estimates:
+    elif not_run.get("background", NOT_ASKED) in _LEFT_OUT:
         advice.append("Compare other recipes, or train each animal on calls from more than one place.")
     else:
         advice.append("Add backgrounds from each animal's recordings, which lets training learn to ignore them.")
@@ -156,7 +160,7 @@ def _passed(found: Checks) -> tuple[str, list[str]]:
         return "The animals keep their names at sites where they were not trained.", [
             "Report the score beside the accuracy at other sites."
         ]
-    return "The names do not come from the backgrounds, and survive another animal's colour and echo.", [
+    return "The names do not come from the backgrounds, and survive another animal's colour, echo and loudness.", [
         "Report the score with these checks. They imitate another place; only calls recorded at one would prove it."
     ]
 
@@ -167,18 +171,20 @@ def _undecided(found: Checks, naming: str, not_run: Mapping[str, str]) -> tuple[
             "Try another recipe, more animals, or more training calls of each."
         ]
     reasons, advice = [], []
-    needed = [probe for probe in ("background", "adversarial", "own_background", "transplant") if probe in not_run]
-    if omitted := [probe for probe in needed if not_run[probe] in (NOT_ASKED, NO_PREDICTIONS)]:
+    needed = [probe for probe in _NEEDED if probe in not_run]
+    if omitted := [probe for probe in needed if not_run[probe] in _LEFT_OUT]:
         reasons.append("some probes were left out")
-        advice.append(f"Include {listed(omitted)}.")
-    if set(needed) - set(omitted) - {"transplant"}:
+        again = "Run `aaii mix` again, and include" if EARLIER_MIX in not_run.values() else "Include"
+        advice.append(f"{again} {listed(omitted)}.")
+    if set(needed) - set(omitted):
         reasons.append("without backgrounds, neighbours and other sounds of the place cannot be ruled out")
         advice.append("Add backgrounds: given the whole recordings, `aaii prepare` finds them.")
         if not_run.get("own_noise") == FILLED:
             advice.append("Failing that, cut the clips with some quiet on either side.")
     if unsure := [f"“{check.title.lower()}”" for check in found if check.status is Status.UNDECIDED]:
         reasons.append(f"the evidence from {listed(unsure)} could go either way")
-        advice.append("More animals, and more encounters of each, would narrow the intervals.")
+        lacking = "" if found.background.status is not Status.UNDECIDED else ", each with backgrounds,"
+        advice.append(f"More animals and more encounters{lacking} would narrow the intervals.")
     if found.transplant.status is Status.UNDECIDED:
         advice.append("Calls recorded away from each animal's usual place would settle it.")
     because = f": {listed(reasons)}" if reasons else ""

@@ -1,6 +1,6 @@
-"""What the path to the microphone may have done to an animal's calls: their spectral colour, and their echo.
+"""What the path to the microphone may have done to an animal's calls: their spectral colour, echo and loudness.
 
-Both are measured so as to hear as little of the voice as can be. Where and for how long an animal sings at a frequency
+These are measured so as to hear as little of the voice as can be. Where and for how long an animal sings at a frequency
 is its voice; how loud it arrives there, when it does, may be a filter.
 """
 
@@ -26,7 +26,7 @@ _AUDIBLE_RIDGE = 40.0
 # A frequency is an animal's own if it is heard in this share of all its calls, and in this share of those that are
 # loud enough. The rest are neighbours, or the far ends of the animal's range.
 _OF_ALL_CALLS, _OF_LOUD_CALLS = 0.25, 0.75
-_POLISHES, _FEWEST_SLOPES = 3, 8
+_POLISHES, _FEWEST_SLOPES, _FEWEST_CALLS = 3, 8, 3
 
 # The recent past is a fading mean of the frames that no longer overlap this one by much.
 _ECHO_LAG, _ECHO_FADE = OVERLAP - 1, 0.5
@@ -38,17 +38,22 @@ _LOUD_PAST, _FEWEST_CELLS, _MOST_ECHO = 0.05, 10, 0.7
 
 @dataclass(frozen=True)
 class CallPath:
-    """What one call says of its path. Levels are in dB for each bin of the band, NaN where nothing is heard."""
+    """What one call says of its path. Levels are in dB for each bin of the band, NaN where nothing is heard.
+
+    ``loudness`` is how far the loudest frame stands above the noise, in dB.
+    """
 
     levels: np.ndarray
     audible: np.ndarray
     echo: float
+    loudness: float
 
     @classmethod
     def of(cls, call: Separation) -> "CallPath":
         noise = call.noise[call.in_band] * (_NOISE_IF_TIGHT if call.band.tight else 1)
         levels = _ridge_levels(call.smoothed[:, call.in_band], noise)
-        return cls(levels, 10 * np.log10(_AUDIBLE_RIDGE * noise), _echo(call))
+        loudness = 10 * np.log10(1 + call.smoothed[:, call.in_band].sum(axis=1, dtype=float).max() / noise.sum())
+        return cls(levels, 10 * np.log10(_AUDIBLE_RIDGE * noise), _echo(call), float(loudness))
 
 
 def _middles_of_notes(power: np.ndarray) -> np.ndarray:
@@ -112,6 +117,15 @@ def typical_echo(calls: Sequence[CallPath]) -> float:
     """The median echo of an animal's calls, and none if all are too faint to tell."""
     echoes = [call.echo for call in calls if np.isfinite(call.echo)]
     return min(float(np.median(echoes)), _MOST_ECHO) if echoes else 0.0
+
+
+def gain_between(home: np.ndarray, away: np.ndarray) -> float:
+    """How much louder one animal's calls are than another's, in dB; none unless Welch's t exceeds two."""
+    if min(len(home), len(away)) < _FEWEST_CALLS:
+        return 0.0
+    difference = float(away.mean() - home.mean())
+    error = np.sqrt(home.var(ddof=1) / len(home) + away.var(ddof=1) / len(away))
+    return difference if abs(difference) > 2 * error else 0.0
 
 
 def colour_profile(calls: Sequence[CallPath]) -> np.ndarray:

@@ -10,7 +10,6 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from aaii.data.audit import Finding
 from aaii.data.table import write_table
 from aaii.errors import Problem
 from aaii.evaluation.judgement import Judgement
@@ -56,7 +55,6 @@ class Evaluation(Judgement):
     learning_curve: pd.DataFrame = field(repr=False)
     identity: pd.DataFrame = field(repr=False)
     fits: list[Fit] = field(repr=False)
-    findings: list[Finding] = field(repr=False)
     notes: list[str]
     skipped: list[Problem]
 
@@ -141,7 +139,7 @@ def _specimens(design: Design, band: Band) -> list[Specimen]:
     shown = [(calls.sounds[origin], f"A call of {row.individual}: {clip_caption(row)}")]
     captions = {
         "adversarial": "The call over a background of {}",
-        "transplant": "The call with the colour and echo of {}",
+        "transplant": "The call with the colour, echo and loudness of {}",
         "own_noise": "The call's own noise",
     }
     for test, caption in captions.items():

@@ -19,7 +19,7 @@ _MOST_LABELS = 40
 _TESTS = {
     "foreground": "calls",
     "adversarial": "over another's\nbackground",
-    "transplant": "with another's\ncolour and echo",
+    "transplant": "calls\ntransplanted",
     "background": "backgrounds\nalone",
     "own_noise": "own noise\nalone",
 }

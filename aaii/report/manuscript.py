@@ -22,16 +22,16 @@ _PROBES = {
     "background": "Following Stowell and others (2019), we classified background-only clips from each animal's "
     "recordings, which should score at chance.",
     "adversarial": "We mixed each test call with a test background of another animal (Stowell and others 2019).",
-    "own_background": "As a control for added noise, we mixed each with a background of its own animal.",
-    "adversarial_repeats": "To measure the difference between the two more closely, each call was mixed {rounds} times "
-    "in each way.",
+    "own_background": "As a control for added noise, we also mixed calls with backgrounds of their own animal.",
+    "adversarial_repeats": "To measure the difference between the two more closely, we drew the backgrounds "
+    "{rounds} times.",
     "own_noise": "We classified steady noise synthesised from each test clip's own noise floor; this holds no "
     "neighbours or other passing sounds.",
-    "transplant": "To test for filtering and reverberation by the place, we estimated each animal's spectral colour "
-    "and echo from its training calls, and gave each test call those of another animal, within "
+    "transplant": "To test for what the place does to a call, we estimated each animal's spectral colour, echo and "
+    "loudness from its training calls, and gave each test call those of another animal, within "
     f"{STRONGEST_FILTER_DB:g} dB (the transplant).",
     "other_site": "Calls from sites at which their animal was not trained were also scored apart.",
-    "channel_colour": "To test sensitivity, the call, but not its noise, was passed through a random filter (SD 6 dB), "
+    "channel_colour": "To test sensitivity, each call was passed through a random filter (SD 6 dB), "
     "given 0.1 to 0.8 s of reverberation, or made 6 to 20 dB fainter; a loss of more than "
     f"{100 * CHANNEL_MARGIN:.0f} percentage points was flagged.",
     "site_signature": "We trained and tested on backgrounds alone, to measure how much the sites give away.",
@@ -39,13 +39,19 @@ _PROBES = {
     "the score.",
     "signature": "To locate the evidence, we covered parts of one clear test call of each animal with its own steady "
     "noise, and measured how far the right name fell among all the names.",
-    "call_alone": "We also covered every test call, and everything but the call.",
+    "call_alone": "We also covered every test call, and everything but the call; the evidence outside the call was "
+    "the larger of the share of the lead over chance kept in the first case and that lost in the second.",
 }
 _CONCLUSIONS = {
     CONFOUNDED: "We therefore regard this score as confounded with the recording place.",
     COULD_BE_PLACE: "We therefore cannot exclude that this score reflects the place and not the voice.",
     NOT_DETECTED: "We therefore detected no confound with the recording place.",
     CANNOT_TELL: "These data therefore neither show nor exclude a confound with the recording place.",
+}
+_CHANNELS = {
+    "channel_colour": "for filtered calls",
+    "channel_reverberation": "with added reverberation",
+    "channel_level": "for fainter calls",
 }
 _SUBSETS = {
     "other_date": "on dates that the animal was not trained on",
@@ -118,12 +124,13 @@ def _margins(ran: Collection[str]) -> Iterator[str]:
         yield (
             "A recipe passed only if the upper 95% bounds for backgrounds alone and for mixing were within their "
             f"margins, and the transplant removed at most {checks.LEAD_MARGIN:.0%}, with an upper bound under "
-            f"{checks.MOST:.0%}."
+            f"{checks.MOST:.0%}. At least {checks.WITH_BACKGROUNDS:.0%} of the tested animals had to have backgrounds."
         )
     if "other_site" in ran:
         yield (
             "If at least half of the animals were tested at other sites, and there beat chance and lost at most "
-            f"{checks.LEAD_MARGIN:.0%} (upper bound under {checks.MOST:.0%}), that took the place of the transplant."
+            f"{checks.LEAD_MARGIN:.0%} (upper bound under {checks.MOST:.0%}), that overruled the transplant "
+            "and stood in for backgrounds that were lacking, unless the animals kept their own recorders."
         )
 
 
@@ -158,6 +165,8 @@ def difference(row: pd.Series, metric: str, scale: float, places: int, unit: str
     better, worse, sign = (row.recipe, row.against, scale) if row.value >= 0 else (row.against, row.recipe, -scale)
     low, high = (fixed(bound, places) for bound in sorted([sign * row.ci_low, sign * row.ci_high]))
     interval = f" ({low} to {high})" if np.isfinite(row.ci_low) else ""
+    if round(scale * row.value, places) == 0:
+        return f"The {metric} of {better} and that of {worse} differed by {fixed(0, places)}{unit}{interval}."
     return f"The {metric} of {better} exceeded that of {worse} by {fixed(sign * row.value, places)}{unit}{interval}."
 
 
@@ -199,13 +208,10 @@ def _results(recipe: str, own: Estimates, verdict: Verdict) -> Iterator[str]:
     if verdict.checks.away.status is not Status.NOT_RUN:
         yield f"At sites where the animal was not trained, it was {accuracy('other_site')}."
     yield _CONCLUSIONS[verdict.outcome]
-    if ran("channel_colour"):
-        yield (
-            f"Accuracy was {accuracy('channel_colour')} for filtered calls, {accuracy('channel_reverberation')} with "
-            f"added reverberation and {accuracy('channel_level')} for fainter calls."
-        )
-    if outside := own.get(("call_alone", "lead_lost")):
-        yield f"Covering all sounds outside the call lost {as_share_of_lead(outside)} of the lead over chance."
+    if changed := [f"{accuracy(test)} {words}" for test, words in _CHANNELS.items() if ran(test)]:
+        yield f"Accuracy was {listed(changed)}."
+    if outside := own.get(("signature", "outside_share")):
+        yield f"What lay outside the call accounted for {as_share_of_lead(outside)} of the lead over chance."
     if ran("site_signature"):
         yield f"Trained and tested on backgrounds, the recipe named {accuracy('site_signature')} of them."
     if ran("shuffled_split"):

@@ -12,7 +12,7 @@ from aaii.data.manifest import Reading, read_manifest
 from aaii.data.predictions import read_predictions
 from aaii.data.table import write_table
 from aaii.errors import InputError, Problem
-from aaii.evaluation.probes import FILLED, NO_PREDICTIONS, PROBES, TEST_OF, Design, plan
+from aaii.evaluation.probes import EARLIER_MIX, FILLED, NO_PREDICTIONS, PROBES, TEST_OF, Design, plan
 from aaii.evaluation.signature import CALL_COLUMNS, COVER_COLUMNS
 from aaii.evaluation.tables import CONTEXT, with_own_columns
 from aaii.evaluation.trials import Outcome, Trial
@@ -178,7 +178,9 @@ def _why_not_run(probe: str, written: set[str]) -> str:
         return "it needs the classifier trained again"
     if TEST_OF[probe] in written:
         return NO_PREDICTIONS
-    return FILLED if probe == "own_noise" and "transplant" in written else "`aaii mix` wrote no such clips"
+    if probe in ("transplant", "own_noise", "signature"):
+        return FILLED if "transplant" in written else EARLIER_MIX
+    return "the manifest had no test backgrounds for it"
 
 
 def _prediction(scores: np.ndarray) -> Prediction:

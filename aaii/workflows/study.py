@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from aaii.data.audit import audit
 from aaii.data.manifest import Reading
 from aaii.data.public import scenarios
 from aaii.data.simulation import DEMO
@@ -190,7 +191,8 @@ def _scenario(grid: _Grid, item: tuple[str, Source]) -> _Scenario:
         *design.notes,
         *(f"The {probe} probe was not run: {why}." for probe, why in design.not_run.items() if probe in _PROBES),
     ]
-    judgement = Judgement(name, {recipe: _estimates(cell["results"]) for recipe, cell in cells.items()}, design.not_run)
+    found = {recipe: _estimates(cell["results"]) for recipe, cell in cells.items()}
+    judgement = Judgement(name, found, design.not_run, audit(loaded.clips.table))
     return _Scenario(
         table,
         summary.assign(verdict=[verdict.outcome for verdict in judgement.verdicts.values()]),

@@ -137,7 +137,7 @@ def signatures(clips, recipe):
     found = estimates(outcome, design, 0, 0.1)
     assert found["foreground", "balanced_accuracy"].value > 0.9
     parts = signatures_table([outcome])
-    return parts.loc[parts.groupby("individual").evidence.idxmax()], found["call_alone", "lead_lost"].value
+    return parts.loc[parts.groupby("individual").evidence.idxmax()], found["signature", "outside_share"].value
 
 
 SONG = [(0.2, 2_500, 3_500), (0.4, 4_500, 2_500), (0.8, 3_000, 4_500)]

@@ -21,6 +21,11 @@ CLEAN = {
 COLOURED = {("transplant", ACCURACY): Estimate(0.2, 0.1, 0.3), ("transplant", "lead_lost"): Estimate(0.86, 0.7, 1)}
 NOISY = {("own_noise", "auc"): Estimate(0.8, 0.7, 0.9), ("own_noise", "leakage"): Estimate(0.67, 0.4, 0.9)}
 AWAY = {("other_site", ACCURACY): Estimate(0.75, 0.6, 0.85), ("other_site", "animals"): Estimate(6)}
+AWAY |= {("other_site", "encounters"): Estimate(60), ("other_site", "own_recorder"): Estimate(0)}
+ONE_MISSED_AWAY = {
+    ("other_site", ACCURACY): Estimate(0), ("other_site", "lead_lost"): Estimate(1.1),
+    ("other_site", "animals"): Estimate(1), ("other_site", "encounters"): Estimate(1),
+}  # fmt: skip
 CUT = {key: None for key in CLEAN if key[0] in ("background", "adversarial")}
 
 
@@ -54,6 +59,10 @@ def changed(change):
         (COLOURED | AWAY, NOT_DETECTED),
         (CUT | COLOURED | AWAY, NOT_DETECTED),
         (AWAY | {("other_site", "animals"): Estimate(3)}, NOT_DETECTED),
+        (COLOURED | AWAY | {("other_site", "own_recorder"): Estimate(1)}, COULD_BE_PLACE),
+        (AWAY | ONE_MISSED_AWAY, NOT_DETECTED),
+        ({("background", "animals"): Estimate(3)}, CANNOT_TELL),
+        ({("background", "animals"): Estimate(9)}, NOT_DETECTED),
         (NOISY | AWAY, CONFOUNDED),
         (COLOURED | AWAY | {("other_site", "animals"): Estimate(3)}, COULD_BE_PLACE),
         (AWAY | {("other_site", "lead_lost"): Estimate(0.6, 0.3, 0.9)}, CONFOUNDED),
@@ -77,6 +86,25 @@ def test_calls_from_other_sites_set_the_transplant_aside():
     assert judge(changed(COLOURED | AWAY), {}).checks.transplant.status is Status.SET_ASIDE
 
 
+def test_calls_from_other_sites_do_not_stand_in_for_a_probe_that_was_left_out():
+    assert judge(changed(CUT | AWAY), {"background": NOT_ASKED}).outcome == CANNOT_TELL
+
+
+def test_one_call_away_does_not_decide_which_recipe_is_best():
+    weak = changed({("foreground", ACCURACY): Estimate(0.5, 0.4, 0.6)})
+    assert Judgement("owls", {"weak": weak, "good": changed(AWAY | ONE_MISSED_AWAY)}, {}, []).recommended == "good"
+
+
+def test_two_animals_can_be_told_apart_though_they_cannot_pass():
+    pair = {
+        ("foreground", "animals"): Estimate(2),
+        ("foreground", "chance"): Estimate(0.5),
+        ("foreground", "auc"): Estimate(1),
+    }
+    namings = [judge(changed(pair | {("foreground", "encounters"): Estimate(n)}), {}).naming for n in (4, 40)]
+    assert namings == ["not shown to beat chance", "mostly right"]
+
+
 def test_the_advice_fits_what_is_missing():
     def advice(change, not_run):
         return " ".join(judge(changed(change), not_run).advice)
@@ -90,10 +118,10 @@ def test_the_advice_fits_what_is_missing():
 
 def test_a_higher_score_that_could_be_the_place_is_not_recommended():
     flattering = changed(COLOURED | {("foreground", ACCURACY): Estimate(0.99, 0.9, 1)})
-    both = Judgement("owls", {"flattering": flattering, "honest": CLEAN}, {})
+    both = Judgement("owls", {"flattering": flattering, "honest": CLEAN}, {}, [])
     assert both.recommended == "honest" and both.verdicts_table.recommended.tolist() == ["no", "yes"]
     assert [verdict.naming for verdict in both.verdicts.values()] == ["nearly always right", "mostly right"]
-    alone = Judgement("owls", {"flattering": flattering}, {})
+    alone = Judgement("owls", {"flattering": flattering}, {}, [])
     assert alone.recommended is None and alone.recommendation.startswith("Do not use flattering")
 
 

@@ -33,6 +33,32 @@ def test_a_place_that_only_filters_and_echoes_does_not_pass(tmp_path):
     assert own["transplant", "lead_lost"].value == pytest.approx((before - after) / (before - 1 / 8))
 
 
+def test_a_place_that_only_sets_the_distance_does_not_pass(tmp_path):
+    judged, own = verdict(write_study(tmp_path, animals=8, clips=40, voice=0, place=0, distance=3), "paper-basic")
+    assert own["foreground", "auc"].low > 0.5 and judged.outcome == "could be the place"
+
+
+def test_a_collar_travels_with_its_animal(tmp_path):
+    def collared(table):
+        return cut(table).assign(recorder=lambda rows: rows.individual, site=lambda rows: rows.site + rows.split)
+
+    study = write_study(tmp_path, species="songbird", animals=8, clips=16, voice=0, place=0, filtering=1)
+    judged, _ = verdict(rewritten(study, tmp_path / "collars.csv", collared), "paper-basic")
+    assert judged.outcome == "could be the place" and "own recorders" in judged.checks.away.text
+
+
+def test_any_set_of_the_mixes_may_go_unpredicted(study, tmp_path):
+    manifest = rewritten(
+        study, tmp_path / "m.csv", lambda table: table.query("individual < 'sim05'").assign(Origin="Brno")
+    )
+    table = aaii.mix(manifest, out=tmp_path / "mixes").table
+    kept = table[table.set.isin(["foreground", "channel_colour", "call_alone", "signature"])]
+    kept[["path"]].assign(best_match=kept.individual).to_csv(tmp_path / "perfect.csv", index=False)
+    found = aaii.score(tmp_path / "mixes", tmp_path / "perfect.csv", out=tmp_path / "out", stats="none")
+    assert found.verdicts["perfect"].advice == ["Include background, adversarial, own_background and transplant."]
+    assert (found.predictions.input_Origin == "Brno").all()
+
+
 def test_a_voice_passes(tmp_path):
     judged, _ = verdict(write_study(tmp_path, animals=12, clips=32, voice=1, place=0))
     assert judged.outcome == "no background confound detected"
@@ -67,7 +93,9 @@ def report(tmp_path_factory):
         unheard = (table.split == "train") & (table.individual < "sim04") & (table.call_type != "type1")
         table = table[~unheard | (table.kind == "background")]
         distance = np.random.default_rng(0).uniform(6.899, 90, len(table))
-        return table.assign(distance_m=distance, weather=table.path.str[-19:-15], p_rain="0.5", test="yes")
+        return table.assign(
+            distance_m=distance, weather=table.path.str[-19:-15], p_rain="0.5", Test="yes", value="7", ring="K70"
+        )
 
     study = write_study(folder, species="corvid", animals=5, clips=30, days=2, voice=1.5, place=0)
     manifest = rewritten(study, folder / "corvids.csv", change)
@@ -91,7 +119,8 @@ def test_predictions_carry_the_manifests_context_and_agree_with_the_confused_pai
     given = read(out.parent / "corvids.csv").set_index("path").loc[rows.path]
     for ours, theirs in {"date": "date", "site": "site", "weather": "weather", "input_p_rain": "p_rain"}.items():
         assert rows[ours].tolist() == given[theirs].tolist()
-    assert (rows.input_test == "yes").all()
+    assert (rows.input_Test == "yes").all() and (rows.ring == "K70").all()
+    assert aaii.stats(out, stats="python").fits[0].name == "Correctness"
     pairs, worst = found.confusions, found.confusions.iloc[0]
     assert (pairs.first_as_second + pairs.second_as_first).sum() == (rows.individual != rows.best_match).sum()
     assert worst.first_as_second == ((rows.individual == worst["first"]) & (rows.best_match == worst.second)).sum()
