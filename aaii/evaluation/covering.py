@@ -80,7 +80,9 @@ def call_box(clip: Separation, hertz: tuple[float, float]) -> Box:
 
 
 def _covered(clip: Separation, cells: np.ndarray) -> Samples:
-    return clip.samples(np.where(cells, clip.steady_noise, clip.spectra))
+    # Digital silence, and anything else far below the floor, is not made louder by being covered.
+    faint = np.minimum(1, _SOUNDING * clip.smoothed / clip.noise)
+    return clip.samples(np.where(cells, np.sqrt(faint) * clip.steady_noise, clip.spectra))
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,6 @@ from aaii.data.audit import Finding
 from aaii.evaluation.checks import Status, as_percent
 from aaii.evaluation.intervals import NAN, Estimate, Estimates
 from aaii.evaluation.verdict import ALARMS, AT_CHANCE, NOT_DETECTED, OFTEN_WRONG, Verdict, judge
-from aaii.words import percent
 
 # The columns of verdicts.csv that hold an estimate with its interval.
 _EVIDENCE = {
@@ -68,17 +67,13 @@ class Judgement:
         verdict = self.verdicts[best]
         score = f"names {as_percent(self.estimates[best]['foreground', 'balanced_accuracy'])} of calls right"
         if self.recommended is None:
-            text = f"Do not use {'any of these recipes' if several else best} to claim recognition by voice."
-            if several and verdict.naming != AT_CHANCE:
-                lowest = percent(self.hardest_accuracy(best))
-                text += f" The best is {best}, which {score}, and {lowest} in its hardest test of the place."
-            return text
+            return f"Do not use {'any of these recipes' if several else best} to claim recognition by voice."
         if verdict.outcome == NOT_DETECTED:
             text = f"Use {best}. It {score}, and passes the checks for the place."
         else:
             text = f"Use {best}, with care. It {score} and raises no alarm, but is not shown to go by the voice alone."
         if verdict.naming == OFTEN_WRONG:
-            text += " That is too few to trust the name of a single call."
+            text += " It is wrong too often to trust the name of a single call."
         return text
 
     @property

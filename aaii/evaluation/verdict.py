@@ -173,19 +173,20 @@ def _undecided(found: Checks, naming: str, not_run: Mapping[str, str]) -> tuple[
     reasons, advice = [], []
     needed = [probe for probe in _NEEDED if probe in not_run]
     if omitted := [probe for probe in needed if not_run[probe] in _LEFT_OUT]:
-        reasons.append("some probes were left out")
+        reasons.append("Some probes were left out.")
         again = "Run `aaii mix` again, and include" if EARLIER_MIX in not_run.values() else "Include"
         advice.append(f"{again} {listed(omitted)}.")
     if set(needed) - set(omitted):
-        reasons.append("without backgrounds, neighbours and other sounds of the place cannot be ruled out")
+        reasons.append(
+            "Without backgrounds, it is not known whether the recipe goes by neighbours or other passing sounds."
+        )
         advice.append("Add backgrounds: given the whole recordings, `aaii prepare` finds them.")
         if not_run.get("own_noise") == FILLED:
             advice.append("Failing that, cut the clips with some quiet on either side.")
     if unsure := [f"“{check.title.lower()}”" for check in found if check.status is Status.UNDECIDED]:
-        reasons.append(f"the evidence from {listed(unsure)} could go either way")
+        reasons.append(f"The evidence from {listed(unsure)} could go either way.")
         lacking = "" if found.background.status is not Status.UNDECIDED else ", each with backgrounds,"
         advice.append(f"More animals and more encounters{lacking} would narrow the intervals.")
     if found.transplant.status is Status.UNDECIDED:
         advice.append("Calls recorded away from each animal's usual place would settle it.")
-    because = f": {listed(reasons)}" if reasons else ""
-    return f"No check raised an alarm, but the place is not ruled out{because}.", advice
+    return " ".join(["No check raised an alarm, but the place is not ruled out.", *reasons]), advice
