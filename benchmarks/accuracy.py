@@ -38,9 +38,9 @@ def means(name: str, keys: list[tuple[str, str]], probes: list[str]) -> list[obj
 
 
 def closed() -> None:
-    keys = [
-        (test, ACCURACY) for test in ("foreground", "other_date", "adversarial", "own_background", "transplant")
-    ] + [("background", "auc")]
+    keys = [(test, ACCURACY) for test in ("foreground", "other_date", "adversarial", "own_background")] + [
+        ("background", "auc")
+    ]
     row("set", *(" ".join(key) for key in keys), "verdicts")
     for name in SETS:
         row(*means(name, keys, ["background", "adversarial", "own_background", "own_noise", "transplant", "transfer"]))

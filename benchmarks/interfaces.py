@@ -139,7 +139,7 @@ def large() -> None:
     row(
         "census, 50,000 clips of those animals",
         found,
-        next(line for line in found.output.splitlines() if "individual(s)" in line),
+        next(line for line in found.output.splitlines() if ", range " in line),
     )
     aaii.train(simulated("clips-16", animals=8, clips=16), out=out / "model")
     minute, rate = soundfile.read(simulated("scenes-2", 2, animals=8).parent / "audio/scene_001.wav", dtype="int16")
