@@ -21,7 +21,6 @@ LEAD_MARGIN, MOST, NEARLY_ALL = 1 / 3, 0.5, 0.75
 WITH_BACKGROUNDS = 0.75
 # Fewer encounters than this at other sites can raise an alarm, but otherwise have no say.
 _FEWEST_AWAY = 10
-_AT_HOME = "no animal is known to be tested away from its training sites"
 _SIGNIFICANT = 0.05
 # Three animals can take one another's names in only six ways, which can show nothing.
 _FEWEST_TO_PERMUTE = 4
@@ -172,7 +171,9 @@ def away_from_home(estimates: Estimates, not_run: Mapping[str, str]) -> Check:
     """Whether animals keep their names at sites where they were not trained. Only this tests the place directly."""
     title = "Away from home"
     if ("other_site", "balanced_accuracy") not in estimates:
-        return _not_run(title, "transfer", {"transfer": _AT_HOME, **not_run})
+        if not_run.get("transfer") == NOT_ASKED:
+            return _not_run(title, "transfer", not_run)
+        return Check(title, Status.NOT_RUN, "No animal is known to be tested away from its training sites.")
     away, chance = estimates["other_site", "balanced_accuracy"], estimates["foreground", "chance"].value
     moved = estimates["other_site", "animals"].value
     text = f"For {counted(moved, 'animal')} tested at another site, {as_percent(away)} of calls are named right."

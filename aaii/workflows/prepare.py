@@ -87,7 +87,8 @@ def prepare(
             found, passed = find_backgrounds(calls, marked, seconds, backgrounds, margin)
             if passed:
                 survey.notes.append(
-                    f"{passed} stretch(es) sounded like an unannotated call, and were not taken as backgrounds."
+                    f"{counted(passed, 'possible background', 'was', 'were')} passed over for sounding like an "
+                    "unannotated call."
                 )
             if lacking := len(set(calls.extra) - set(found.extra)):
                 survey.notes.append(

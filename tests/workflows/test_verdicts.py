@@ -145,7 +145,7 @@ def test_the_page_is_fit_to_read(report):
 
 def test_no_message_hedges_its_plural():
     for file in [*(ROOT / "aaii").rglob("*.py"), *(ROOT / "aaii").rglob("*.html")]:
-        assert not re.search(r"[a-z}]\(s\)", file.read_text(encoding="utf-8")), file
+        assert not re.search(r"[a-z}]\(e?s\)", file.read_text(encoding="utf-8")), file
 
 
 @pytest.mark.optional
