@@ -26,14 +26,14 @@ def estimates(outcome: Outcome, design: Design, seed: int, false_accept: float) 
     plain = answers["foreground"]
     found["foreground", "chance"] = Estimate(plain.chance)
     found["foreground", "animals"] = Estimate(float(len(plain.present)))
-    found["foreground", "encounters"] = Estimate(float(len(np.unique(plain.encounter))))
+    found["foreground", "encounters"] = Estimate(float(plain.encounters))
     found["foreground", "permutation_p"] = Estimate(plain.permutation_p(seed))
     for test in answers.keys() - {"foreground", *_WITHOUT_THE_CALL, *_RETRAINED}:
         before = plain[trials[test].table.origin.to_numpy(int)]
         found[test, "rmse"] = answers[test].rmse(before.probabilities)
         found[test, "accuracy_drop"] = before.change(before.correct.astype(float) - answers[test].correct)
         if test in ("transplant", "call_alone", "call_covered"):
-            found |= _share_of_lead((test, "lead_lost"), before, before.correct.astype(float) - answers[test].correct)
+            found |= _lead_lost(test, before, answers[test])
     for test in answers.keys() & set(_WITHOUT_THE_CALL):
         found |= _leakage(test, plain, answers[test], seed)
     if "background" in answers:
@@ -65,14 +65,15 @@ def _over(animals: np.ndarray, answers: Answers, metric: str) -> Statistic:
     return lambda weights: statistic(weights[:, columns])
 
 
-def _share_of_lead(key: tuple[str, str], answers: Answers, differences: np.ndarray) -> Estimates:
-    """A mean difference in accuracy as a share of the lead of ``answers`` over chance, if they have one."""
-    difference, lead = answers.mean(differences), answers.mean(answers.correct - answers.chance)
-    size = lead(np.ones((1, len(answers.present))))[0]
-    if size < _NO_LEAD:
+def _lead_lost(test: str, before: Answers, after: Answers) -> Estimates:
+    """The share of the lead over chance in balanced accuracy that is lost, if there was a lead ``before``."""
+    lead = before.estimate("balanced_accuracy").value - before.chance
+    if lead < _NO_LEAD:
         return {}
-    share = student(lambda weights: difference(weights) / lead(weights), len(answers.present))
-    return {key: widened(share, answers.unseen_share / size, -np.inf, np.inf)}
+    animals = np.union1d(before.present, after.present)
+    had, kept = (_over(animals, given, "balanced_accuracy") for given in (before, after))
+    lost = student(lambda weights: (had(weights) - kept(weights)) / (had(weights) - before.chance), len(animals))
+    return {(test, "lead_lost"): widened(lost, after.unseen_share / lead, -np.inf, np.inf)}
 
 
 def _leakage(test: str, calls: Answers, silent: Answers, seed: int) -> Estimates:
@@ -80,11 +81,11 @@ def _leakage(test: str, calls: Answers, silent: Answers, seed: int) -> Estimates
         (test, "permutation_p"): Estimate(silent.permutation_p(seed)),
         (test, "animals"): Estimate(float(len(np.intersect1d(calls.present, silent.present)))),
     }
-    if calls.estimate("auc").low > 0.5:
+    if (auc := calls.estimate("auc")).low > 0.5:
         animals = np.union1d(calls.present, silent.present)
         heard, unheard = _over(animals, calls, "auc"), _over(animals, silent, "auc")
         share = student(lambda w: (unheard(w) - 0.5) / (heard(w) - 0.5), len(animals))
-        least = silent.unseen_share / 2 / (calls.estimate("auc").value - 0.5)
+        least = silent.unseen_share / 2 / (auc.value - 0.5)
         found[test, "leakage"] = widened(share, least, -np.inf, np.inf)
     return found
 
@@ -141,7 +142,7 @@ def _transfer(trial: Trial, trained: pd.DataFrame) -> Estimates:
     if "other_site" not in subsets:
         return found
     away = subsets["other_site"]
-    found["other_site", "encounters"] = Estimate(float(len(np.unique(plain.encounter[away]))))
+    found["other_site", "encounters"] = Estimate(float(plain[away].encounters))
     found["other_site", "own_recorder"] = Estimate(float(on_own_recorder(trial.table, trained)[away].mean()))
     lives_there = residents(trial.table, trained, trial.classes)
     # Where most of the animals live, a resident's name is what any guess would give.
@@ -150,16 +151,5 @@ def _transfer(trial: Trial, trained: pd.DataFrame) -> Estimates:
         found["other_site", "resident_named"] = plain[visits].share(named[visits])
         found["other_site", "resident_excess"] = _excess(plain[visits], named[visits], lives_there[visits].sum(axis=1))
     if "same_site" in subsets:
-        found |= _lost_away(plain[subsets["same_site"]], plain[away])
+        found |= _lead_lost("other_site", plain[subsets["same_site"]], plain[away])
     return found
-
-
-def _lost_away(home: Answers, away: Answers) -> Estimates:
-    """The share of the lead over chance at training sites that is lost at others."""
-    lead = home.estimate("balanced_accuracy").value - home.chance
-    if lead < _NO_LEAD:
-        return {}
-    animals = np.union1d(home.present, away.present)
-    here, there = (_over(animals, given, "balanced_accuracy") for given in (home, away))
-    lost = student(lambda weights: (here(weights) - there(weights)) / (here(weights) - home.chance), len(animals))
-    return {("other_site", "lead_lost"): widened(lost, away.unseen_share / lead, -np.inf, np.inf)}

@@ -87,6 +87,10 @@ class Answers:
     def correct(self) -> np.ndarray:
         return self.probabilities.argmax(axis=1) == self.truth
 
+    @cached_property
+    def encounters(self) -> int:
+        return len(np.unique(self.encounter))
+
     @property
     def chance(self) -> float:
         """The balanced accuracy of guessing."""
@@ -95,7 +99,7 @@ class Answers:
     @property
     def unseen_share(self) -> float:
         """The least uncertainty that so many encounters leave in a difference of shares."""
-        return unseen_share(len(np.unique(self.encounter)))
+        return unseen_share(self.encounters)
 
     @cached_property
     def _wins(self) -> np.ndarray:
@@ -128,14 +132,14 @@ class Answers:
 
     def estimate(self, metric: str) -> Estimate:
         if metric.startswith("auc"):
-            auc = proportion(self.statistic(metric), len(self.present), len(np.unique(self.encounter)))
+            auc = proportion(self.statistic(metric), len(self.present), self.encounters)
             return widened(auc, self.unseen_share / 2, lowest=0)  # a call that gives no clue scores a half
         return self.share(self.correct, balanced=metric == "balanced_accuracy")
 
     def share(self, happened: np.ndarray, balanced: bool = True) -> Estimate:
         """How often something happened to a clip."""
         spread = jackknife(self.mean(happened, balanced), len(self.present))
-        return wilson(*spread, len(np.unique(self.encounter)), capped=True)
+        return wilson(*spread, self.encounters, capped=True)
 
     def rmse(self, other: np.ndarray) -> Estimate:
         """The root mean square change from ``other`` probabilities for the same clips (the paper's section 2.5)."""
